@@ -1,0 +1,193 @@
+// The second half of every search: from the points that a group of queries came near, each with its
+// distance in every lane, to one row of results for each query.
+#pragma once
+
+#include <limits>
+#include <numeric>
+
+#include "../hashes.h"
+#include "rows.h"
+
+namespace geodesic {
+
+template <class T>
+class Candidates {
+  static constexpr int lanes = kLanes<T>;
+  using I = Int<T>;
+  using V = Vec<T>;
+  using IV = IntVec<T>;
+
+ public:
+  struct Entry {
+    int32_t point, slot;  // The point's distances are `distances[slot]`.
+  };
+
+  // What tells the queries of a group apart. Indices count within the example.
+  struct Queries {
+    int64_t first_row;
+    IV row;   // -1 in unused lanes.
+    IV node;  // Seeds the uniform choice.
+    IV own;   // The query's own point, or -1.
+  };
+
+  // Takes distinct points below `points` in any order. `distances` must outlive the next `write`.
+  void assign(const Entry* entries, int size, int points, const V* distances) {
+    size_ = size;
+    distances_ = distances;
+    I* point = points_.reserve(size + lanes);
+    int32_t* slot = slots_.reserve(size);
+    const int words = points / 64 + 1;
+    if (words > 8 * size) {
+      Entry* sorted = sorted_.reserve(size);
+      std::copy_n(entries, size, sorted);
+      std::sort(sorted, sorted + size, [](Entry a, Entry b) { return a.point < b.point; });
+      for (int i = 0; i < size; ++i) point[i] = sorted[i].point, slot[i] = sorted[i].slot;
+      return;
+    }
+    // A point's rank is the number of bits before its own in a bitmap of them all.
+    uint64_t* bitmap = bitmap_.reserve(words);
+    int32_t* before = before_.reserve(words);
+    std::fill_n(bitmap, words, 0);
+    for (int i = 0; i < size; ++i) bitmap[entries[i].point >> 6] |= 1ull << (entries[i].point & 63);
+    for (int word = 0, total = 0; word < words; ++word)
+      before[word] = std::exchange(total, total + count_bits(bitmap[word]));
+    for (int i = 0; i < size; ++i) {
+      const Entry entry = entries[i];
+      const int word = entry.point >> 6;
+      const int rank = before[word] + count_bits(bitmap[word] & ((1ull << (entry.point & 63)) - 1));
+      point[rank] = entry.point;
+      slot[rank] = entry.slot;
+    }
+  }
+
+  // Each lane's nearest point, the lowest of equals.
+  IV nearest() const {
+    V best = splat(kInfinity<T>);
+    IV point = splat<I>(-1);
+    for (int i = 0; i < size_; ++i) {
+      point = distance(i) < best ? splat(points_[i]) : point;
+      best = lesser(distance(i), best);
+    }
+    return point;
+  }
+
+  // Writes the points below `limit` that `search` keeps. Stored distances pass through `finish`.
+  template <class Finish>
+  void write(const Search& search, T limit, const Queries& queries, Rows<T>& rows, int thread,
+             Finish finish) {
+    const IV sizes = choose(search, limit, queries);
+    const bool by_distance = search.select == Select::nearest;
+    I* ranks = ranks_.reserve(size_ + lanes);
+    for (int lane = 0; lane < lanes && queries.row[lane] >= 0; ++lane) {
+      const int size = int(sizes[lane]);
+      const auto& row = rows.make(queries.first_row + queries.row[lane], size, thread);
+      const bool direct = !by_distance && !rows.with_distance();
+      I* end = direct ? row.index : ranks;
+      for (int i = 0; i < size_; i += lanes) {
+        const IV values = direct ? load(&points_[i]) : lane_numbers<I>() + i;
+        end = pack(end, values, below(load(&chosen_[i]) << (8 * sizeof(I) - 1 - lane), IV{}));
+      }
+      if (direct) continue;
+      const I* order = by_distance ? sort_by_key(ranks, size, lane) : ranks;
+      for (int i = 0; i < size; ++i) row.index[i] = points_[order[i]];
+      if (!rows.with_distance()) continue;
+      for (int i = 0; i < size; ++i) row.distance[i] = distances_[slots_[order[i]]][lane];
+      for (int i = 0; i < size; i += lanes) store(row.distance + i, finish(load(row.distance + i)));
+    }
+  }
+
+ private:
+  static constexpr I kOutside = std::numeric_limits<I>::max();
+
+  V distance(int i) const { return distances_[slots_[i]]; }
+
+  // Sets `chosen_` to the lanes that keep each point, and returns how many each lane keeps.
+  IV choose(const Search& search, T limit, const Queries& queries) {
+    const IV dropped = search.loop == Loop::drop ? queries.own : splat<I>(-1);
+    IV* keys = keys_.reserve(size_);
+    IV count{}, highest{};
+    auto set_keys = [&](auto key_of) {
+      const I* points = points_.data();
+      for (int i = 0, size = size_; i < size; ++i) {
+        const V d = distance(i);
+        const IV key = (d < limit) & (dropped != points[i]) ? key_of(d, points[i]) : kOutside;
+        keys[i] = key;
+        count = key < kOutside ? count + 1 : count;
+        highest = key < kOutside ? greater(highest, key) : highest;
+      }
+    };
+    // Low keys win, and the lower point among equal keys. Key 0 is for the query's own point.
+    if (search.select == Select::nearest) {
+      const IV own = search.loop == Loop::keep ? queries.own : splat<I>(-1);
+      set_keys([&](V d, I point) { return own == point ? IV{} : IV(d) + 1; });
+    } else if (search.select == Select::uniform && size_ > search.cap) {
+      const HashVec<T> salted = salt(__builtin_convertvector(queries.node, HashVec<T>));
+      set_keys([&](V, I point) {
+        const IV key = __builtin_convertvector(priority(salted, uint32_t(point)), IV) + 1;
+        return queries.own == point ? IV{} : key;
+      });
+    } else {
+      set_keys([](V, I) { return IV{}; });
+    }
+
+    // Bisect for a cut with `taken <= cap` keys below it. Keys equal to it then fill the cap.
+    const IV cap = splat<I>(search.cap);
+    IV cut = count > cap ? IV{} : kOutside, taken = count > cap ? IV{} : count;
+    IV high = count > cap ? highest + 1 : kOutside;
+    while (lanes_of((taken < cap) & (high - cut > 1))) {
+      const IV middle = cut + ((high - cut) >> 1);
+      IV under[4] = {};
+      int i = 0;
+      for (; i + 4 <= size_; i += 4)
+        for (int j = 0; j < 4; ++j) under[j] = keys[i + j] < middle ? under[j] + 1 : under[j];
+      for (; i < size_; ++i) under[0] = keys[i] < middle ? under[0] + 1 : under[0];
+      const IV total = under[0] + under[1] + under[2] + under[3];
+      cut = total <= cap ? middle : cut;
+      taken = total <= cap ? total : taken;
+      high = total <= cap ? high : middle;
+    }
+
+    I* chosen = chosen_.reserve(size_ + lanes);
+    const IV sizes = lesser(count, cap);
+    IV spare = sizes - taken;
+    if (below(IV{}, spare)) {
+      for (int i = 0, size = size_; i < size; ++i) {
+        const IV tied = (keys[i] == cut) & (spare > 0);
+        spare += tied;
+        chosen[i] = below(keys[i], cut - tied);
+      }
+    } else {
+      for (int i = 0, size = size_; i < size; ++i) chosen[i] = below(keys[i], cut);
+    }
+    store(chosen + size_, IV{});
+    return sizes;
+  }
+
+  // Stable.
+  const I* sort_by_key(I* ranks, int size, int lane) {
+    if (size > 8 * lanes + 32) {
+      std::stable_sort(ranks, ranks + size, [&](I a, I b) { return keys_[a][lane] < keys_[b][lane]; });
+      return ranks;
+    }
+    I *keys = row_keys_.reserve(size + lanes), *order = order_.reserve(size);
+    for (int i = 0; i < size; ++i) keys[i] = keys_[ranks[i]][lane];
+    for (int first = 0; first < size; first += lanes) {
+      const IV key = load(keys + first), place = lane_numbers<I>() + first;
+      IV before{};
+      for (int i = 0; i < size; ++i)
+        before = keys[i] < (i < place ? key + 1 : key) ? before + 1 : before;
+      for (int i = first; i < std::min(size, first + lanes); ++i) order[before[i - first]] = ranks[i];
+    }
+    return order;
+  }
+
+  int size_ = 0;
+  const V* distances_ = nullptr;
+  Buffer<I> points_, chosen_, ranks_, row_keys_, order_;
+  Buffer<int32_t> slots_, before_;
+  Buffer<uint64_t> bitmap_;
+  Buffer<Entry> sorted_;
+  Buffer<IV> keys_;
+};
+
+}  // namespace geodesic

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rows.h"
+
+namespace geodesic {
+
+// Fills the rows of the queries for which `keep` is set, or of all if it is null.
+template <class T>
+void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uint8_t* keep,
+                      const Search& search, Rows<T>& rows, int threads);
+
+}  // namespace geodesic

@@ -1,0 +1,26 @@
+#include "../lengths.h"
+#include "kernels.h"
+#include "parallel.h"
+
+namespace geodesic {
+
+template <class T>
+int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threads) {
+  std::atomic<int> faults{0};
+  parallel_ranges(rows, 1 << 14, threads, [&](int64_t begin, int64_t end) {
+    int not_finite = 0, unsorted = 0;
+    for (int64_t i = begin * dim; i < end * dim; ++i)
+      not_finite |= !(std::fabs(pos[i]) < kInfinity<T>);
+    if (batch) {
+      unsorted = batch[begin] < (begin ? batch[begin - 1] : 0);
+      for (int64_t row = begin + 1; row < end; ++row) unsorted |= batch[row] < batch[row - 1];
+    }
+    faults |= not_finite * kNotFinite | unsorted * kUnsorted;
+  });
+  return faults;
+}
+
+template int inspect(const float*, const int64_t*, int64_t, int, int);
+template int inspect(const double*, const int64_t*, int64_t, int, int);
+
+}  // namespace geodesic

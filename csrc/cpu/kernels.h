@@ -1,0 +1,58 @@
+// The CPU kernels. Their input has been checked: coordinates are finite, and all the clouds of one
+// call have the same number of examples and axes.
+#pragma once
+
+#include <functional>
+
+#include "../views.h"
+
+namespace geodesic {
+
+// Where results go once their size is known. `distance` may be null.
+template <class T>
+struct PairOutput {
+  int64_t *query, *point;
+  T* distance;
+};
+template <class T>
+struct EdgeOutput {
+  int32_t* col;
+  T* length;
+};
+template <class Output>
+using Allocate = std::function<Output(int64_t size)>;
+
+// Thrown for a row of the dense side that is not a node of the surface.
+struct OffSurface {
+  int64_t row;
+};
+
+// The `Fault` bits of a cloud. `batch` may be null.
+template <class T>
+int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threads);
+
+// The symmetric kNN graph described in `reach.h`, each row in ascending order. `normal` may be null.
+template <class T>
+void neighbor_graph(const Cloud<T>& cloud, const T* normal, int k, double max_length,
+                    int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate, int threads);
+
+// Pairs grouped by query: nearest first under `Select::nearest`, else by ascending point.
+// Without a graph the metric is Euclidean.
+template <class T>
+void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queries,
+            const Search& search, bool with_distance, const Allocate<PairOutput<T>>& allocate,
+            int threads);
+
+// Distinct rows of `points` in the order chosen. The farthest point ties to the lowest row.
+// Without a graph the metric is Euclidean.
+template <class T>
+void sample(const Graph<T>* graph, const Cloud<T>& points, const Sampling& sampling, int64_t* out,
+            int threads);
+
+// Row i of `out`, `width` long, gets the distances below `limit` from node `source[i]` to the nodes
+// of its example, and infinity elsewhere.
+template <class T>
+void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, double limit, T* out,
+              int64_t width, int threads);
+
+}  // namespace geodesic

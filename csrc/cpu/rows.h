@@ -1,0 +1,70 @@
+// Results whose size is not known in advance: a list of indices and distances for each row.
+#pragma once
+
+#include "parallel.h"
+#include "simd.h"
+
+namespace geodesic {
+
+template <class T>
+class Rows {
+ public:
+  struct Row {
+    Int<T>* index = nullptr;  // Counted within the example.
+    T* distance = nullptr;
+    int size = 0;
+  };
+
+  Rows(int64_t rows, bool with_distance, int threads)
+      : rows_(rows), arenas_(threads), with_distance_(with_distance) {}
+
+  bool with_distance() const { return with_distance_; }
+  const Row& operator[](int64_t row) const { return rows_[row]; }
+
+  // Gives `row` room for `size` entries. The caller may overrun it by one vector.
+  Row& make(int64_t row, int size, int thread) {
+    Arena& arena = arenas_[thread];
+    const int64_t columns = with_distance_ ? 2 : 1;
+    if (arena.used + size + kLanes<T> > arena.capacity) {
+      const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 18);
+      arena.capacity = std::max<int64_t>(doubled, size + kLanes<T>);
+      arena.blocks.emplace_back(arena.capacity * columns);
+      arena.used = 0;
+    }
+    Int<T>* index = arena.blocks.back().data() + arena.used;
+    arena.used += size;
+    T* distance = with_distance_ ? reinterpret_cast<T*>(index + arena.capacity) : nullptr;
+    return rows_[row] = {index, distance, size};
+  }
+
+  // Fills `offsets`, one longer than the rows, with where each would start if laid end to end.
+  void scan(int64_t* offsets) const {
+    int64_t total = 0;
+    for (const Row& row : rows_) *offsets++ = std::exchange(total, total + row.size);
+    *offsets = total;
+  }
+
+  // Calls `body(row, example)` for every row, given where each example's rows start.
+  template <class Body>
+  void for_each(const int64_t* ptr, int64_t examples, int threads, Body body) const {
+    parallel_ranges(rows_.size(), 512, threads, [&](int64_t begin, int64_t end) {
+      int64_t example = std::upper_bound(ptr, ptr + examples, begin) - ptr - 1;
+      for (int64_t row = begin; row < end; ++row) {
+        while (row >= ptr[example + 1]) ++example;
+        body(row, example);
+      }
+    });
+  }
+
+ private:
+  struct Arena {
+    std::vector<Buffer<Int<T>>> blocks;
+    int64_t used = 0, capacity = 0;
+  };
+
+  std::vector<Row> rows_;
+  PerThread<Arena> arenas_;
+  bool with_distance_;
+};
+
+}  // namespace geodesic

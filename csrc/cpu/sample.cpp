@@ -1,0 +1,266 @@
+// Farthest point sampling and k-means++. Each metric keeps every point's gap, its distance from the
+// samples so far, and lowers only the gaps that a new sample improves. A sample's own gap is -1.
+#include "../hashes.h"
+#include "kernels.h"
+#include "locate.h"
+#include "tree.h"
+
+namespace geodesic {
+namespace {
+
+template <class T>
+struct Widest {
+  T gap;
+  int point;
+};
+
+// The gaps under levels of maxima. Each vector holds the lane-wise maximum of a block of vectors
+// below it, so only the top needs a horizontal step.
+template <class T>
+class Pyramid {
+  using V = Vec<T>;
+  static constexpr int kFan = 16, lanes = kLanes<T>;
+
+ public:
+  void reset(int size) {
+    levels_ = 0;
+    int64_t total = 0;
+    for (int64_t count = vectors_for<T>(size);; count = (count + kFan - 1) / kFan) {
+      start_[levels_++] = total;
+      total += (count + kFan - 1) / kFan * kFan;
+      if (count == 1) break;
+    }
+    std::fill_n(vectors_.reserve(total), total, splat<T>(-1));
+    std::fill_n(is_stale_.reserve(total), total, false);
+    stale_.reserve(total + 1);
+    stale_count_ = 0;
+    std::fill_n(gaps(), size, kInfinity<T>);
+    for (int64_t point = 0; point < size; point += lanes) touch(int(point));
+  }
+
+  T gap(int point) const { return gaps()[point]; }
+
+  GEODESIC_INLINE void lower(int point, T gap) {
+    gaps()[point] = std::min(gaps()[point], gap);
+    touch(point);
+  }
+
+  Widest<T> widest() {
+    for (int level = 1; level < levels_; ++level) {
+      const int count = std::exchange(stale_count_, 0);
+      for (int i = 0; i < count; ++i) is_stale_[stale_[i]] = false;
+      for (int i = 0; i < count; ++i) {
+        const int block = stale_[i];
+        const V* from = &vectors_[start_[level - 1] + int64_t(block) * kFan];
+        V high[4] = {from[0], from[1], from[2], from[3]};
+        for (int j = 4; j < kFan; ++j) high[j % 4] = greater(high[j % 4], from[j]);
+        vectors_[start_[level] + block] = greater(greater(high[0], high[1]), greater(high[2], high[3]));
+        if (level + 1 < levels_) mark(block / kFan);
+      }
+    }
+    const T top = most(vectors_[start_[levels_ - 1]]);
+    int64_t at = 0;
+    for (int level = levels_ - 2; level >= 0; --level) {
+      const V* block = &vectors_[start_[level] + at * kFan];
+      unsigned holders = 0;
+      for (int j = 0; j < kFan; ++j) holders |= unsigned(at_most(splat(top), block[j]) != 0) << j;
+      at = at * kFan + __builtin_ctz(holders);
+    }
+    return {top, int(at * lanes + __builtin_ctz(at_most(splat(top), vectors_[at])))};
+  }
+
+ private:
+  T* gaps() const { return reinterpret_cast<T*>(vectors_.data()); }
+  GEODESIC_INLINE void touch(int point) { mark(unsigned(point) / (lanes * kFan)); }
+  GEODESIC_INLINE void mark(int block) {
+    stale_[stale_count_] = block;
+    stale_count_ += !std::exchange(is_stale_[block], true);
+  }
+
+  Buffer<V> vectors_;
+  Buffer<bool> is_stale_;
+  Buffer<int32_t> stale_;
+  int64_t start_[10];
+  int levels_ = 0, stale_count_ = 0;
+};
+
+template <class T>
+class GeodesicGaps {
+ public:
+  static constexpr bool kSquared = false;
+
+  void reset(const Graph<T>& graph, int64_t example, int points, const int32_t* node_of,
+             const typename Residents<T>::Example& homes) {
+    graph_ = graph;
+    first_node_ = graph.nodes.ptr[example];
+    node_of_ = node_of;
+    homes_ = &homes;
+    const int nodes = graph.nodes.size(example);
+    std::fill_n(labels_.reserve(nodes), nodes, kInfinity<T>);
+    std::fill_n(queued_.reserve(nodes), nodes, false);
+    queue_.reserve(nodes + 1);
+    next_.reserve(nodes + 1);
+    pyramid_.reset(points);
+  }
+
+  T gap(int point) const { return pyramid_.gap(point); }
+
+  // The same label correction as in sweep.h, for one source and on top of the earlier labels.
+  Widest<T> add(int sample) {
+    const int64_t first_node = first_node_;
+    const int64_t* rowptr = graph_.rowptr + first_node;
+    const int32_t* col = graph_.col;
+    const T* length = graph_.length;
+    T* labels = labels_.data();
+    bool* queued = queued_.data();
+    int32_t *queue = queue_.data(), *next = next_.data();
+    pyramid_.lower(sample, -1);
+    labels[queue[0] = node_of_[sample]] = 0;
+    for (int64_t count = 1; count > 0; std::swap(queue, next)) {
+      int32_t* tail = next;
+      for (int64_t i = 0; i < count; ++i) {
+        const int node = queue[i];
+        const T from = labels[node];
+        queued[node] = false;
+        homes_->for_each(node, [&](int point, T) { pyramid_.lower(point, from); });
+        for (int64_t edge = rowptr[node], end = rowptr[node + 1]; edge < end; ++edge) {
+          const int64_t to = col[edge] - first_node;
+          const T offer = from + length[edge], old = labels[to];
+          const bool fell = offer < old, was = queued[to];
+          labels[to] = std::min(offer, old);
+          *tail = int32_t(to);
+          tail += fell & !was;
+          queued[to] = was | fell;
+        }
+      }
+      count = tail - next;
+    }
+    return pyramid_.widest();
+  }
+
+ private:
+  Graph<T> graph_{};
+  int64_t first_node_ = 0;
+  const int32_t* node_of_ = nullptr;
+  const typename Residents<T>::Example* homes_ = nullptr;
+  Buffer<T> labels_;
+  Buffer<bool> queued_;
+  Buffer<int32_t> queue_, next_;
+  Pyramid<T> pyramid_;
+};
+
+// Skips each subtree whose box is farther from the new sample than its widest gap.
+template <class T>
+class EuclideanGaps {
+  using V = Vec<T>;
+  using Node = typename Tree<T>::Node;
+  static constexpr int lanes = kLanes<T>;
+
+ public:
+  static constexpr bool kSquared = true;
+
+  void reset(const Tree<T>& tree) {
+    tree_ = tree;
+    const int64_t padded = int64_t(tree.groups()) * lanes;
+    std::fill_n(gaps_.reserve(padded), padded, T(-1));
+    std::fill_n(gaps_.data(), tree.size, kInfinity<T>);
+    std::fill_n(widest_.reserve(2 * tree.groups()), 2 * tree.groups(), Widest<T>{kInfinity<T>, 0});
+    int32_t* slot_of = slot_of_.reserve(tree.size);
+    for (int slot = 0; slot < tree.size; ++slot) slot_of[tree.rows[slot]] = slot;
+    sample_.reserve(tree.dim);
+  }
+
+  T gap(int point) const { return gaps_[slot_of_[point]]; }
+
+  Widest<T> add(int sample) {
+    const int slot = slot_of_[sample];
+    for (int axis = 0; axis < tree_.dim; ++axis)
+      sample_[axis] = splat(tree_.columns[axis * tree_.stride + slot]);
+    gaps_[slot] = -1;
+    return lower(tree_.root());
+  }
+
+ private:
+  Widest<T> lower(Node node) {
+    Widest<T>& widest = widest_[node.index];
+    if (tree_.box_distances(sample_.data(), node)[0] > widest.gap) return widest;
+    if (node.groups() > 16) {
+      const Widest<T> a = lower(node.left()), b = lower(node.right());
+      return widest = (a.gap > b.gap || (a.gap == b.gap && a.point < b.point)) ? a : b;
+    }
+    const int64_t begin = int64_t(node.first) * lanes, end = int64_t(node.last) * lanes;
+    T* gaps = gaps_.data();
+    V high = splat<T>(-1);
+    for (int64_t slot = begin; slot < end; slot += lanes) {
+      const V squared = sum_of_squares<T>(tree_.dim, [&](int axis) {
+        return load(tree_.columns + axis * tree_.stride + slot) - sample_[axis];
+      });
+      const V gap = lesser(squared, load(gaps + slot));
+      store(gaps + slot, gap);
+      high = greater(gap, high);
+    }
+    const T top = most(high);
+    IntVec<T> point = splat<Int<T>>(INT32_MAX);
+    for (int64_t slot = begin; slot < end; slot += lanes)
+      point = load(gaps + slot) == top ? lesser(load(tree_.rows + slot), point) : point;
+    return widest = {top, int(least(point))};
+  }
+
+  Tree<T> tree_{};
+  Buffer<T> gaps_;
+  Buffer<Widest<T>> widest_;
+  Buffer<int32_t> slot_of_;
+  Buffer<V> sample_;
+};
+
+// Each sample depends on the one before, so threads take whole examples.
+template <class Gaps, class T, class Reset>
+void sample_examples(const Cloud<T>& points, const Sampling& sampling, int64_t* out, int threads,
+                     Reset reset) {
+  PerThread<Gaps> all_gaps(threads);
+  parallel_for(points.examples, threads, [&](int64_t example, int thread) {
+    const int size = points.size(example);
+    const int count = int(sampling.out_ptr[example + 1] - sampling.out_ptr[example]);
+    if (count == 0) return;
+    Gaps& gaps = all_gaps[thread];
+    reset(gaps, example);
+    int64_t* chosen = out + sampling.out_ptr[example];
+    int point = first_sample(sampling, example, size);
+    chosen[0] = points.ptr[example] + point;
+    for (int step = 1; step < count; ++step) {
+      const Widest<T> widest = gaps.add(point);
+      point = widest.point;
+      for (uint64_t i = 0; sampling.weighted; ++i) {
+        const Attempt attempt(sampling, example, step, i, size);
+        point = attempt.point;
+        if (attempt.accepts(gaps.gap(point), widest.gap, Gaps::kSquared)) break;
+      }
+      chosen[step] = points.ptr[example] + point;
+    }
+  });
+}
+
+}  // namespace
+
+template <class T>
+void sample(const Graph<T>* graph, const Cloud<T>& points, const Sampling& sampling, int64_t* out,
+            int threads) {
+  if (!graph) {
+    const Forest<T> forest(points, safe_scales(points, points, threads), nullptr, threads);
+    return sample_examples<EuclideanGaps<T>>(
+        points, sampling, out, threads,
+        [&](EuclideanGaps<T>& gaps, int64_t example) { gaps.reset(forest[example]); });
+  }
+  const Places places = locate(graph->nodes, points, true, threads);
+  const Residents<T> residents(*graph, points, places, threads);
+  sample_examples<GeodesicGaps<T>>(
+      points, sampling, out, threads, [&](GeodesicGaps<T>& gaps, int64_t example) {
+        gaps.reset(*graph, example, points.size(example), places.node.data() + points.ptr[example],
+                   residents[example]);
+      });
+}
+
+template void sample(const Graph<float>*, const Cloud<float>&, const Sampling&, int64_t*, int);
+template void sample(const Graph<double>*, const Cloud<double>&, const Sampling&, int64_t*, int);
+
+}  // namespace geodesic

@@ -1,0 +1,202 @@
+// The compiler's vector types at the width of the instruction set being built, and the few
+// operations on them that have no operator. No result depends on the width.
+#pragma once
+
+#include <array>
+
+#include "../lengths.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace geodesic {
+
+#if defined(__AVX512F__)
+#define GEODESIC_X86(name) _mm512_##name
+constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+#define GEODESIC_X86(name) _mm256_##name
+constexpr int kVectorBytes = 32;
+#else
+#ifdef __SSE2__
+#define GEODESIC_X86(name) _mm_##name
+#endif
+constexpr int kVectorBytes = 16;
+#endif
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int kCount>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(sizeof(T) * kCount)));
+};
+template <class T>
+using Vec = typename VectorOf<T, kLanes<T>>::type;
+template <class T>
+using IntVec = Vec<Int<T>>;
+template <class T>
+using HashVec = typename VectorOf<uint32_t, kLanes<T>>::type;
+template <class V>
+using Lane = std::decay_t<decltype(std::declval<V>()[0])>;
+
+template <class T>
+GEODESIC_INLINE Vec<T> splat(T value) {
+  return value - Vec<T>{};
+}
+
+template <class T>
+GEODESIC_INLINE Vec<T> load(const T* from) {
+  Vec<T> vector;
+  memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <class V>
+GEODESIC_INLINE void store(Lane<V>* to, V vector) {
+  memcpy(to, &vector, sizeof vector);
+}
+
+// 0, 1, 2, ...
+template <class T>
+GEODESIC_INLINE Vec<T> lane_numbers() {
+  Vec<T> numbers{};
+  for (int lane = 0; lane < kLanes<T>; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// Both return `b` where `a` is NaN, which is how padding is ignored.
+template <class V>
+GEODESIC_INLINE V lesser(V a, V b) {
+#ifdef __SSE2__
+  if constexpr (std::is_same_v<Lane<V>, float>) return GEODESIC_X86(min_ps)(a, b);
+  if constexpr (std::is_same_v<Lane<V>, double>) return GEODESIC_X86(min_pd)(a, b);
+#endif
+  return a < b ? a : b;
+}
+
+template <class V>
+GEODESIC_INLINE V greater(V a, V b) {
+#ifdef __SSE2__
+  if constexpr (std::is_same_v<Lane<V>, float>) return GEODESIC_X86(max_ps)(a, b);
+  if constexpr (std::is_same_v<Lane<V>, double>) return GEODESIC_X86(max_pd)(a, b);
+#endif
+  return a > b ? a : b;
+}
+
+template <class V>
+GEODESIC_INLINE V square_root(V vector) {
+  for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) vector[lane] = std::sqrt(vector[lane]);
+  return vector;
+}
+
+// Folds the lanes in halves with `pick`.
+template <int kShift, class V, class Pick, size_t... kLane>
+GEODESIC_INLINE Lane<V> fold(V vector, Pick pick, std::index_sequence<kLane...> lanes) {
+  if constexpr (kShift == 0) {
+    return vector[0];
+  } else {
+    const V swapped{vector[kLane ^ kShift]...};
+    return fold<kShift / 2>(pick(vector, swapped), pick, lanes);
+  }
+}
+
+template <class V, class Pick>
+GEODESIC_INLINE Lane<V> fold(V vector, Pick pick) {
+  return fold<kLanes<Lane<V>> / 2>(vector, pick, std::make_index_sequence<kLanes<Lane<V>>>());
+}
+
+template <class V>
+GEODESIC_INLINE Lane<V> least(V vector) {
+  return fold(vector, [](V a, V b) { return lesser(a, b); });
+}
+
+template <class V>
+GEODESIC_INLINE Lane<V> most(V vector) {
+  return fold(vector, [](V a, V b) { return greater(a, b); });
+}
+
+// One bit for each lane of a comparison.
+template <class V>
+GEODESIC_INLINE unsigned lanes_of(V holds) {
+  constexpr bool narrow = sizeof(Lane<V>) == 4;
+#if defined(__AVX512F__)
+  return narrow ? _mm512_movepi32_mask(__m512i(holds)) : _mm512_movepi64_mask(__m512i(holds));
+#elif defined(__SSE2__)
+  return narrow ? GEODESIC_X86(movemask_ps)(Vec<float>(holds))
+                : GEODESIC_X86(movemask_pd)(Vec<double>(holds));
+#else
+  (void)narrow;
+  return fold(holds & (1 << lane_numbers<Lane<V>>()), [](V a, V b) { return a | b; });
+#endif
+}
+
+// `lanes_of(a < b)` and `lanes_of(a <= b)`, without AVX-512's round trip through a vector.
+template <class V>
+GEODESIC_INLINE unsigned below(V a, V b) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Lane<V>, float>) return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+  if constexpr (std::is_same_v<Lane<V>, int32_t>)
+    return _mm512_cmplt_epi32_mask(__m512i(a), __m512i(b));
+#endif
+  return lanes_of(a < b);
+}
+
+template <class V>
+GEODESIC_INLINE unsigned at_most(V a, V b) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Lane<V>, float>) return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
+#endif
+  return lanes_of(a <= b);
+}
+
+GEODESIC_INLINE int count_bits(uint64_t bits) {
+#if defined(__SSE2__) && !defined(__POPCNT__)
+  // The builtin would be a library call here.
+  bits -= bits >> 1 & 0x5555555555555555ull;
+  bits = (bits & 0x3333333333333333ull) + (bits >> 2 & 0x3333333333333333ull);
+  return int(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0full) * 0x0101010101010101ull >> 56);
+#else
+  return __builtin_popcountll(bits);
+#endif
+}
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// For each set of lanes, the 32-bit words to gather to the front, one a byte.
+template <int kWords>
+inline constexpr auto kPackOrder = [] {
+  std::array<uint64_t, (1 << 8 / kWords)> table{};
+  for (unsigned lanes = 0; lanes < table.size(); ++lanes)
+    for (int word = 7; word >= 0; --word)
+      if (lanes >> word / kWords & 1) table[lanes] = table[lanes] << 8 | word;
+  return table;
+}();
+#endif
+
+// Writes the chosen lanes side by side and returns their end. May write a whole vector.
+template <class V>
+GEODESIC_INLINE Lane<V>* pack(Lane<V>* to, V vector, unsigned lanes) {
+#if defined(__AVX512F__)
+  store(to, V(sizeof(Lane<V>) == 4 ? _mm512_maskz_compress_epi32(lanes, __m512i(vector))
+                                   : _mm512_maskz_compress_epi64(lanes, __m512i(vector))));
+  return to + count_bits(lanes);
+#elif defined(__AVX2__)
+  const __m128i order = _mm_cvtsi64_si128(kPackOrder<sizeof(Lane<V>) / 4>[lanes]);
+  store(to, V(_mm256_permutevar8x32_epi32(__m256i(vector), _mm256_cvtepu8_epi32(order))));
+  return to + count_bits(lanes);
+#else
+  for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) {
+    *to = vector[lane];
+    to += lanes >> lane & 1;
+  }
+  return to;
+#endif
+}
+
+template <class T>
+constexpr int64_t vectors_for(int64_t items) {
+  return (items + kLanes<T> - 1) / kLanes<T>;
+}
+
+}  // namespace geodesic

@@ -1,0 +1,75 @@
+// The pseudo-random choices, in integers so that both back ends make the same ones.
+#pragma once
+
+#include "lengths.h"
+
+namespace geodesic {
+
+// The two mixers are bijections. `Word` is uint32_t or a vector of them.
+template <class Word>
+GEODESIC_INLINE Word mix32(Word word) {
+  word = (word ^ (word >> 16)) * 0x7feb352du;
+  word = (word ^ (word >> 15)) * 0x846ca68bu;
+  return word ^ (word >> 16);
+}
+
+GEODESIC_INLINE uint64_t mix64(uint64_t word) {
+  word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9ull;
+  word = (word ^ (word >> 27)) * 0x94d049bb133111ebull;
+  return word ^ (word >> 31);
+}
+
+// `select="uniform"` keeps the points of lowest priority: `priority(salt(query's node), point)`,
+// both counted within the example. It has 30 bits, which leaves room for keys on either side.
+template <class Word>
+GEODESIC_INLINE Word salt(Word node) {
+  return mix32(node + 0x9e3779b9u);
+}
+
+template <class Word>
+GEODESIC_INLINE Word priority(Word salted, uint32_t point) {
+  return mix32(salted + point) >> 2;
+}
+
+// Equal for points that coincide.
+template <class T>
+GEODESIC_INLINE uint32_t position_hash(const T* point, int dim) {
+  uint64_t hash = 0;
+  for (int axis = 0; axis < dim; ++axis) {
+    const auto bits = bit_cast<std::make_unsigned_t<Int<T>>>(point[axis] + T(0));  // -0 becomes 0.
+    hash = ((hash >> 32 | hash << 32) ^ bits) * 0x9e3779b97f4a7c15ull;
+  }
+  return uint32_t((hash ^ (hash >> 32)) * 0xbf58476d1ce4e5b9ull >> 32);
+}
+
+// One attempt to draw a sample: a uniform point, and a number that decides whether it is accepted.
+// k-means++ takes the first accepted attempt. That draws in proportion to the squared distance
+// without summing any weights, so no order of summation can make two devices differ.
+struct Attempt {
+  int point;
+  uint32_t chance;
+
+  GEODESIC_INLINE Attempt(const Sampling& sampling, int64_t example, int step, uint64_t attempt,
+                          int size) {
+    const uint64_t stream = mix64(sampling.seed) + (sampling.same_stream ? 0 : example);
+    const uint64_t bits = mix64(mix64(mix64(stream) + step) + (attempt + 1) * 0x9e3779b97f4a7c15ull);
+    point = int((bits >> 32) * uint64_t(size) >> 32);
+    chance = uint32_t(bits);
+  }
+
+  // `gap` is the point's distance from the samples (negative if it is one), and `widest` the
+  // largest of all. With `squared`, both are squares already.
+  template <class T>
+  GEODESIC_INLINE bool accepts(T gap, T widest, bool squared) const {
+    if (gap == widest) return true;  // Also covers unreached points, and all weights being zero.
+    if (gap <= 0) return false;
+    const double share = double(gap) / double(widest);
+    return chance < uint64_t((squared ? share : share * share) * 4294967296.0);
+  }
+};
+
+GEODESIC_INLINE int first_sample(const Sampling& sampling, int64_t example, int size) {
+  return sampling.random_start ? Attempt(sampling, example, 0, 0, size).point : 0;
+}
+
+}  // namespace geodesic

@@ -1,0 +1,63 @@
+// Borrowed views of the tensors that every kernel reads, on either device.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define GEODESIC_INLINE __host__ __device__ __forceinline__
+#else
+#define GEODESIC_INLINE inline __attribute__((always_inline))
+#endif
+
+namespace geodesic {
+
+// A batch of clouds: example b is rows ptr[b] to ptr[b + 1] of the row-major `pos`.
+template <class T>
+struct Cloud {
+  const T* pos;
+  const int64_t* ptr;
+  int64_t examples;
+  int dim;
+
+  GEODESIC_INLINE const T* point(int64_t row) const { return pos + row * dim; }
+  GEODESIC_INLINE int size(int64_t example) const { return int(ptr[example + 1] - ptr[example]); }
+  GEODESIC_INLINE int64_t total() const { return ptr[examples]; }
+};
+
+// A surface: an undirected graph in CSR form. `col` counts through the whole batch.
+template <class T>
+struct Graph {
+  Cloud<T> nodes;
+  const int64_t* rowptr;
+  const int32_t* col;
+  const T* length;
+};
+
+// The values of these enums are the positions of the names in `torch_geodesic._native.options`.
+enum class Select { uniform, nearest, first };
+enum class Loop { bipartite, keep, drop };  // The last two: query i is point i.
+enum class Dense { points, queries };       // The side that must lie on the surface's nodes.
+
+// Each query gets the points nearer than `radius`, and at most `cap` of them by the rule `select`.
+// kNN is the rule `nearest` with an infinite radius.
+struct Search {
+  double radius;
+  int cap;
+  Select select;
+  Loop loop;
+  // `queries` is interpolation, where a query that reaches no point gets its Euclidean ones.
+  Dense dense;
+};
+
+struct Sampling {
+  const int64_t* out_ptr;  // Example b fills rows out_ptr[b] to out_ptr[b + 1] of the output.
+  bool weighted;           // k-means++ instead of the farthest point.
+  bool random_start;
+  bool same_stream;  // Every example draws the same numbers.
+  uint64_t seed;
+};
+
+// Bits of the report on a cloud, read by `torch_geodesic._native.checks`.
+enum Fault { kNotFinite = 1, kUnsorted = 2 };
+
+}  // namespace geodesic

@@ -1,0 +1,25 @@
+"""Neighbourhoods that follow a shape's surface, for PyTorch Geometric."""
+
+from . import euclidean
+from .ops import (
+    geodesic_distance,
+    geodesic_fps,
+    geodesic_knn,
+    geodesic_knn_graph,
+    geodesic_knn_interpolate,
+    geodesic_radius,
+    geodesic_radius_graph,
+)
+from .surface import Surface
+
+__all__ = [
+    "Surface",
+    "euclidean",
+    "geodesic_distance",
+    "geodesic_fps",
+    "geodesic_knn",
+    "geodesic_knn_graph",
+    "geodesic_knn_interpolate",
+    "geodesic_radius",
+    "geodesic_radius_graph",
+]

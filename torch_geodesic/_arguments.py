@@ -1,0 +1,39 @@
+"""Checks on the arguments that are plain Python values. Tensors are checked inside the operators."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+from torch import Tensor
+
+from ._native import MAX_SIZE
+
+
+def count(value: int, name: str, least: int = 0) -> int:
+    """No example is larger than ``MAX_SIZE``, so a larger count means the same."""
+    if isinstance(value, Tensor):
+        value = value.item()  # type: ignore[assignment]
+    if not isinstance(value, Integral) or value < least:
+        raise ValueError(f"'{name}' must be an integer of at least {least}, got {value!r}")
+    return min(int(value), MAX_SIZE)
+
+
+def length(value: float | None, name: str) -> float:
+    """``None`` means no limit."""
+    limit = float("inf") if value is None else float(value)
+    if not limit >= 0:
+        raise ValueError(f"'{name}' must be a length of at least 0, got {value!r}")
+    return limit
+
+
+def choice(value: str, name: str, choices: Sequence[str]) -> int:
+    if value not in choices:
+        raise ValueError(f"'{name}' must be one of {', '.join(map(repr, choices))}, got {value!r}")
+    return choices.index(value)
+
+
+def detached(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else tensor.detach()
+
+
+def batch_size(value: int | None) -> int | None:
+    return None if value is None else count(value, "batch_size")

@@ -1,0 +1,6 @@
+"""The registered operators. Nothing outside this package touches the compiled extensions."""
+
+from . import library
+from .records import DEFAULT_K, MAX_SIZE, SELECT
+
+__all__ = ["DEFAULT_K", "MAX_SIZE", "SELECT", "library"]

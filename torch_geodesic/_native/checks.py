@@ -1,0 +1,132 @@
+"""Checks on tensors, and their conversion to what kernels read."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from .records import MAX_SIZE, NOT_FINITE, UNSORTED, Graph, Side
+
+
+def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
+    """Half types are measured in float32, and integers in float64, which holds them exactly."""
+    wide = any(each.dtype == torch.float64 or not each.is_floating_point() for each in tensors)
+    return torch.float64 if wide else torch.float32
+
+
+def same_device(**tensors: Tensor | None) -> None:
+    (first, reference), *others = ((name, t) for name, t in tensors.items() if t is not None)
+    for name, tensor in others:
+        if tensor.device != reference.device:
+            raise ValueError(
+                f"'{name}' is on {tensor.device} but '{first}' is on {reference.device}; "
+                f"move it with .to('{reference.device}')"
+            )
+
+
+def indices(tensor: Tensor, name: str) -> Tensor:
+    if tensor.numel() and (
+        tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool
+    ):
+        raise ValueError(f"'{name}' must hold integers, got {tensor.dtype}; use .long()")
+    return tensor.long().contiguous()
+
+
+def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Graph | None]:
+    """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
+    placed = {"surface": None if graph is None else graph.pos}
+    given = {name: t for s in sides for name, t in ((s.name, s.pos), (s.batch_name, s.batch))}
+    same_device(**given, **placed)
+    dtype = working_dtype([side.pos for side in sides] + ([graph.pos] if graph else []))
+    sides = [_conform_side(side, dtype) for side in sides]
+    shapes = [(side.name, side.pos.size(1)) for side in sides]
+    if graph is not None:
+        shapes.append(("surface", graph.pos.size(1)))
+        graph = graph._replace(pos=graph.pos.to(dtype), length=graph.length.to(dtype))
+    for name, dim in shapes[1:]:
+        if dim != shapes[0][1]:
+            raise ValueError(
+                f"'{name}' has {dim} coordinates a point but '{shapes[0][0]}' has {shapes[0][1]}; "
+                "give both as [N, D] with the same D"
+            )
+    return sides, graph
+
+
+def _conform_side(side: Side, dtype: torch.dtype) -> Side:
+    pos, batch, name, batch_name = side
+    if pos.dim() == 1:
+        pos = pos.unsqueeze(1)
+    if pos.dim() != 2 or pos.size(1) == 0 or pos.is_complex():
+        raise ValueError(
+            f"'{name}' must be real with shape [N, D], got {pos.dtype} {list(pos.shape)}; "
+            f"concatenate the examples and number them in '{batch_name}'"
+        )
+    if pos.size(0) > MAX_SIZE:
+        raise ValueError(f"'{name}' has {pos.size(0)} points; split it into at most {MAX_SIZE}")
+    if batch is not None:
+        if batch.shape != pos.shape[:1]:
+            raise ValueError(
+                f"'{batch_name}' must have one entry for each point of '{name}', shape "
+                f"[{pos.size(0)}], got {list(batch.shape)}"
+            )
+        batch = indices(batch, batch_name)
+    return Side(pos.to(dtype).contiguous().resolve_neg(), batch, name, batch_name)
+
+
+def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -> int:
+    """Raises for the faults that a kernel found. ``last`` is the last point's example, or -1."""
+    if faults & NOT_FINITE:
+        raise ValueError(
+            f"'{side.name}' has a NaN or infinite coordinate; keep only the rows where "
+            f"{side.name}.isfinite().all(dim=1)"
+        )
+    if faults & UNSORTED:
+        raise ValueError(
+            f"'{side.batch_name}' must be sorted and not negative; reorder it and '{side.name}' "
+            f"by {side.batch_name}.argsort(stable=True)"
+        )
+    if last >= MAX_SIZE:
+        raise ValueError(f"'{side.batch_name}' holds {last}; number the examples from 0")
+    if batch_size is not None and last >= batch_size:
+        raise ValueError(
+            f"'{side.batch_name}' holds example {last} but 'batch_size' is {batch_size}; "
+            "raise 'batch_size' or leave it out"
+        )
+    return last + 1 if batch_size is None else batch_size
+
+
+def offsets(side: Side, examples: int) -> Tensor:
+    """Where each example starts, and where the last one ends."""
+    numbers = torch.arange(examples + 1, device=side.pos.device)
+    if side.batch is None:
+        return numbers.clamp_(max=1).mul_(side.pos.size(0))
+    return torch.searchsorted(side.batch, numbers)
+
+
+def off_surface(side: Side, row: int) -> ValueError:
+    return ValueError(
+        f"row {row} of '{side.name}' is not a node of its example in 'surface'; build the surface "
+        f"from these points, after any augmentation, and pass the same '{side.batch_name}'"
+    )
+
+
+def in_range(index: Tensor, size: int, name: str) -> None:
+    if index.numel():
+        low, high = torch.stack(torch.aminmax(index)).tolist()
+        if low < 0 or high >= size:
+            raise ValueError(
+                f"'{name}' holds {low if low < 0 else high} but there are {size} nodes; "
+                "number them from 0 through the whole batch"
+            )
+
+
+def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:
+    counts = indices(num_samples, "num_samples")
+    if counts.dim() > 0 and counts.shape != sizes.shape:
+        raise ValueError(
+            f"'num_samples' must be one number or one for each of the {len(sizes)} examples, got "
+            f"shape {list(counts.shape)}; pass 'batch_size' if the last examples are empty"
+        )
+    if (counts < 0).any():
+        raise ValueError(f"'num_samples' must not be negative, got {int(counts.min())}")
+    return counts.to(sizes.device, non_blocking=True)

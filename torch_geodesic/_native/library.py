@@ -1,0 +1,200 @@
+"""Registers the operators as ``torch.ops.torch_geodesic.*``, each beside its fake kernel.
+
+Every check on tensors runs inside an operator, so that ``torch.compile`` traces a call whole and
+the same ``ValueError`` comes out of compiled code. A ``surface`` is the list of its five tensors,
+or empty. None of these operators carries a gradient.
+"""
+
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import checks, cpu
+from .edges import graph_from_edges
+from .records import Cloud, Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
+
+_library = torch.library.Library("torch_geodesic", "DEF")
+
+
+def _register(kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+    # The low-level route costs a fraction of `torch.library.custom_op` on each call.
+    name = kernel.__name__.lstrip("_")
+    schema = torch.library.infer_schema(kernel, mutates_args=(), op_name=name)
+    _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"torch_geodesic::{name}", fake, lib=_library)
+    return getattr(torch.ops.torch_geodesic, name).default
+
+
+def _unknown_size() -> Any:
+    return torch.library.get_ctx().new_dynamic_size()
+
+
+def _backend(tensor: Tensor) -> ModuleType:
+    if tensor.is_cpu:
+        return cpu
+    raise ValueError(f"there are no kernels for {tensor.device}; move the points to cpu or cuda")
+
+
+def _prepare(
+    sides: Sequence[Side],
+    batch_size: int | None,
+    geodesic: bool,
+    surface: Sequence[Tensor],
+    dense: int = 0,
+) -> tuple[ModuleType, list[Cloud], Graph | None]:
+    sides, graph = checks.conform(sides, Graph(*surface) if surface else None)
+    backend = _backend(sides[0].pos)
+    if geodesic and graph is None:
+        return backend, *backend.survey_and_build(sides, batch_size, dense, Neighbors())
+    clouds = backend.survey(sides, batch_size, 1 if graph is None else len(graph.ptr) - 1)
+    if graph is not None and (missing := len(clouds[0].ptr) - len(graph.ptr)):
+        graph = graph._replace(ptr=torch.cat([graph.ptr, graph.ptr[-1:].expand(missing)]))
+    return backend, clouds, graph
+
+
+def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    # A surface must not move with the caller's tensor, or a stale one could not be recognised.
+    return graph._replace(pos=graph.pos.clone())[:]
+
+
+def _from_points(
+    pos: Tensor, batch: Tensor | None, k: int, normal: Tensor | None, max_length: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    (side,), _ = checks.conform([Side(pos, batch, "pos", "batch")], None)
+    sides = [side]
+    if normal is not None:
+        checks.same_device(pos=pos, normal=normal)
+        if normal.shape != side.pos.shape:
+            raise ValueError(
+                f"'normal' must have the shape of 'pos', {list(pos.shape)}, got "
+                f"{list(normal.shape)}"
+            )
+        normal = normal.to(side.pos.dtype).contiguous()
+        sides.append(Side(normal, None, "normal", "batch"))
+    neighbors = Neighbors(k, max_length, normal)
+    return _own_copy(_backend(pos).survey_and_build(sides, None, 0, neighbors)[1])
+
+
+def _from_edges(
+    pos: Tensor, batch: Tensor | None, edge_index: Tensor, length: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    backend, (cloud,), _ = _prepare([Side(pos, batch, "pos", "batch")], None, False, [])
+    return _own_copy(graph_from_edges(backend.chords, cloud, edge_index, length))
+
+
+def _fake_surface(pos: Tensor, *_: Any) -> tuple[Tensor, ...]:
+    dtype, edges = checks.working_dtype([pos]), _unknown_size()
+    return (
+        pos.new_empty(pos.size(0), pos.size(1) if pos.dim() > 1 else 1, dtype=dtype),
+        pos.new_empty(_unknown_size(), dtype=torch.long),
+        pos.new_empty(pos.size(0) + 1, dtype=torch.long),
+        pos.new_empty(edges, dtype=torch.int32),
+        pos.new_empty(edges, dtype=dtype),
+    )
+
+
+from_points = _register(_from_points, _fake_surface)
+from_edges = _register(_from_edges, _fake_surface)
+
+
+def _search(
+    x: Tensor,
+    y: Tensor | None,
+    surface: Sequence[Tensor],
+    batch_x: Tensor | None,
+    batch_y: Tensor | None,
+    batch_size: int | None,
+    geodesic: bool,
+    radius: float,
+    cap: int,
+    select: int,
+    loop: bool,
+    interpolate: bool,
+    with_distance: bool,
+) -> tuple[Tensor, Tensor]:
+    """Pairs as rows (query, point), and their distances if asked. No ``y`` makes it a graph."""
+    if y is None:
+        sides = [Side(x, batch_x, "x", "batch")]
+    else:
+        prefix = "pos_" if interpolate else ""
+        sides = [Side(x, batch_x, f"{prefix}x", "batch_x"), Side(y, batch_y, f"{prefix}y", "batch_y")]
+    backend, clouds, graph = _prepare(sides, batch_size, geodesic, surface, int(interpolate))
+    rule = Search(radius, cap, select, 0 if y is not None else 1 if loop else 2, int(interpolate))
+    try:
+        pairs, distance = backend.search(graph, clouds[0], clouds[-1], rule, with_distance)
+    except OffSurfaceError as error:
+        raise checks.off_surface(sides[interpolate], *error.args) from None
+    if interpolate:
+        lonely = (clouds[0].ptr.diff() == 0) & (clouds[1].ptr.diff() > 0)
+        if lonely.any():
+            raise ValueError(
+                f"example {int(lonely.nonzero()[0])} has points in 'pos_y' and none in 'pos_x' to "
+                "interpolate from; check 'batch_x' and 'batch_y'"
+            )
+    return pairs, distance
+
+
+def _fake_search(
+    x: Tensor, y: Tensor | None, surface: Sequence[Tensor], *options: Any
+) -> tuple[Tensor, Tensor]:
+    dtype = checks.working_dtype([x, x if y is None else y, *surface[:1]])
+    pairs, with_distance = _unknown_size(), options[-1]
+    return (
+        x.new_empty(2, pairs, dtype=torch.long),
+        x.new_empty(pairs if with_distance else 0, dtype=dtype),
+    )
+
+
+search = _register(_search, _fake_search)
+
+
+def _sample(
+    x: Tensor,
+    surface: Sequence[Tensor],
+    batch: Tensor | None,
+    batch_size: int | None,
+    geodesic: bool,
+    ratio: float,
+    num_samples: Tensor | None,
+    weighted: bool,
+    random_start: bool,
+    same_stream: bool,
+    seed: Tensor,
+) -> Tensor:
+    side = Side(x, batch, "x", "batch")
+    backend, (cloud,), graph = _prepare([side], batch_size, geodesic, surface)
+    sizes = cloud.ptr.diff()
+    if num_samples is None:
+        # The tolerance covers a ratio that was rounded to float32 on its way here.
+        exact = sizes.double() * ratio
+        counts = (exact - (exact * 2**-23).clamp_(max=1e-3)).ceil_().long()
+    else:
+        counts = torch.minimum(checks.sample_counts(num_samples, sizes), sizes)
+    out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
+    sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed) % 2**64)
+    try:
+        return backend.sample(graph, cloud, sampling)
+    except OffSurfaceError as error:
+        raise checks.off_surface(side, *error.args) from None
+
+
+sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=torch.long))
+
+
+def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
+    graph = Graph(*surface)
+    checks.same_device(surface=graph.pos, source=source)
+    if source.dim() != 1:
+        raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
+    source = checks.indices(source, "source")
+    checks.in_range(source, len(graph.pos), "source")
+    return _backend(source).distance(graph, source, limit, int(graph.ptr.diff().max()))
+
+
+distance = _register(
+    _distance, lambda source, surface, _: surface[0].new_empty(source.size(0), _unknown_size())
+)

@@ -1,0 +1,70 @@
+"""What the back ends are given. Fields and codes are in the order of ``csrc/views.h``."""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor
+from torch.utils.dlpack import to_dlpack
+
+DEFAULT_K = 10
+# Of rows in a call, and of examples. Kernels index nodes with 32 bits and pad to whole vectors.
+MAX_SIZE = 2**31 - 2**16
+
+SELECT = ("uniform", "nearest", "first")
+NOT_FINITE, UNSORTED = 1, 2
+
+
+class Side(NamedTuple):
+    """Points as the caller gave them, with the names to use in errors."""
+
+    pos: Tensor
+    batch: Tensor | None
+    name: str
+    batch_name: str
+
+
+class Cloud(NamedTuple):
+    pos: Tensor
+    ptr: Tensor
+
+
+class Graph(NamedTuple):
+    pos: Tensor
+    ptr: Tensor
+    rowptr: Tensor
+    col: Tensor
+    length: Tensor
+
+
+class Neighbors(NamedTuple):
+    """How to build a surface on a bare cloud."""
+
+    k: int = DEFAULT_K
+    max_length: float = float("inf")
+    normal: Tensor | None = None
+
+
+class Search(NamedTuple):
+    radius: float
+    cap: int
+    select: int
+    loop: int  # 0 with two sides; in a graph, 1 keeps loops and 2 drops them.
+    interpolate: int  # 1 makes the queries the dense side.
+
+
+class Sampling(NamedTuple):
+    out_ptr: Tensor
+    weighted: bool
+    random_start: bool
+    same_stream: bool
+    seed: int
+
+
+class OffSurfaceError(Exception):
+    """A row of the dense side, the one argument, is not a node of the surface."""
+
+
+def export(value: Any) -> Any:
+    """Replaces tensors by DLPack capsules, which nanobind takes several times faster."""
+    if isinstance(value, Tensor):
+        return to_dlpack(value)
+    return tuple(map(export, value)) if isinstance(value, tuple) else value

@@ -1,0 +1,93 @@
+"""The one search behind radius, kNN and interpolation, under either metric."""
+
+from typing import Any, Literal, NamedTuple
+
+from torch import Tensor
+
+from .. import _arguments
+from .._native import MAX_SIZE, SELECT, library
+from ..surface.surface import Surface, tensors_of
+
+Select = Literal["uniform", "nearest", "first"]
+# `edge_index`, or `(edge_index, distance)` with `return_distance=True`. A union would make every
+# ordinary call fail a user's type check.
+Pairs = Tensor | Any
+
+
+class Metric(NamedTuple):
+    geodesic: bool
+    surface: Surface | None = None
+
+
+EUCLIDEAN = Metric(geodesic=False)
+
+
+class Rule(NamedTuple):
+    """Each query gets at most ``cap`` of the points nearer than ``radius``."""
+
+    radius: float
+    cap: int
+    select: int
+
+
+def ball(r: float, max_num_neighbors: int | None, select: str) -> Rule:
+    cap = MAX_SIZE if max_num_neighbors is None else max_num_neighbors
+    return Rule(
+        _arguments.length(r, "r"),
+        _arguments.count(cap, "max_num_neighbors"),
+        _arguments.choice(select, "select", SELECT),
+    )
+
+
+def nearest(k: int, cosine: bool = False, least: int = 0) -> Rule:
+    if cosine:
+        raise ValueError(
+            "cosine=True has no geodesic meaning; use torch_geodesic.euclidean.knn, which takes it"
+        )
+    return Rule(float("inf"), _arguments.count(k, "k", least), SELECT.index("nearest"))
+
+
+def search(
+    metric: Metric,
+    rule: Rule,
+    x: Tensor,
+    y: Tensor | None,
+    batch_x: Tensor | None,
+    batch_y: Tensor | None,
+    batch_size: int | None,
+    return_distance: bool,
+    *,
+    loop: bool = False,
+    interpolate: bool = False,
+) -> Pairs:
+    pairs, distance = library.search(
+        x.detach(),
+        _arguments.detached(y),
+        tensors_of(metric.surface),
+        batch_x,
+        batch_y,
+        _arguments.batch_size(batch_size),
+        metric.geodesic,
+        *rule,
+        bool(loop),
+        interpolate,
+        bool(return_distance),
+    )
+    return (pairs, distance) if return_distance else pairs
+
+
+def search_graph(
+    metric: Metric,
+    rule: Rule,
+    x: Tensor,
+    batch: Tensor | None,
+    loop: bool,
+    flow: str,
+    batch_size: int | None,
+    return_distance: bool,
+) -> Pairs:
+    flip = _arguments.choice(flow, "flow", ("target_to_source", "source_to_target"))
+    found = search(metric, rule, x, None, batch, None, batch_size, return_distance, loop=loop)
+    if not flip:
+        return found
+    return (found[0].flip(0), found[1]) if return_distance else found.flip(0)

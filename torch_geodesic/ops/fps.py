@@ -1,0 +1,92 @@
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from .. import _arguments
+from .._native import library
+from ..surface.surface import Surface, tensors_of
+from ._search import Metric
+
+Method = Literal["farthest", "kmeans++"]
+Counts = int | Sequence[int] | Tensor
+
+
+def geodesic_fps(
+    x: Tensor,
+    batch: Tensor | None = None,
+    ratio: float = 0.5,
+    random_start: bool = True,
+    batch_size: int | None = None,
+    *,
+    surface: Surface | None = None,
+    num_samples: Counts | None = None,
+    method: Method = "farthest",
+    seed: int | None = None,
+) -> Tensor:
+    """Samples each example, always taking the point farthest along the surface from those taken.
+
+    A piece of the surface that has no sample yet counts as farthest.
+
+    Args:
+        x: ``[N, D]`` points, each a node of the surface.
+        batch: ``[N]`` sorted example numbers.
+        ratio: An example of ``n`` points gives ``ceil(n * ratio)``, and ``k / n`` gives ``k``.
+        random_start: Start at a random point instead of the example's first.
+        batch_size: The number of examples.
+        surface: What to measure on; by default ``Surface.from_points(x, batch)``.
+        num_samples: Replaces ``ratio``: one count or one for each example, clipped to its size.
+        method: ``"kmeans++"`` draws each point with probability proportional to its squared
+            distance from those taken, which picks fewer outliers.
+        seed: Fixes the random draws, alike for every example. By default they come from torch's
+            CPU generator.
+
+    Returns:
+        Distinct rows of ``x``, example by example, in the order taken.
+
+    Example:
+        >>> geodesic_fps(torch.arange(5.0).view(5, 1), ratio=0.6, random_start=False).tolist()
+        [0, 4, 2]
+    """
+    metric = Metric(True, surface)
+    return sample(metric, x, batch, ratio, random_start, batch_size, num_samples, method, seed)
+
+
+def sample(
+    metric: Metric,
+    x: Tensor,
+    batch: Tensor | None,
+    ratio: float,
+    random_start: bool,
+    batch_size: int | None,
+    num_samples: Counts | None,
+    method: str,
+    seed: int | None,
+) -> Tensor:
+    weighted = bool(_arguments.choice(method, "method", ("farthest", "kmeans++")))
+    if num_samples is None and not 0 < ratio <= 1:
+        raise ValueError(f"'ratio' must be in (0, 1], got {ratio}; give a count as 'num_samples'")
+    if seed is None and (random_start or weighted):
+        stream = torch.randint(2**62, (), device="cpu")
+    else:
+        stream = torch.full((), seed or 0, dtype=torch.long, device="cpu")
+    return library.sample(
+        x.detach().flatten(1) if x.dim() > 2 else x.detach(),
+        tensors_of(metric.surface),
+        batch,
+        _arguments.batch_size(batch_size),
+        metric.geodesic,
+        float(ratio) if num_samples is None else 1.0,
+        _as_tensor(num_samples),
+        weighted,
+        bool(random_start),
+        seed is not None,
+        stream,
+    )
+
+
+def _as_tensor(counts: Counts | None) -> Tensor | None:
+    if counts is None or isinstance(counts, Tensor):
+        return counts
+    return torch.tensor(counts, device="cpu")

@@ -1,0 +1,78 @@
+import torch
+from torch import Tensor
+
+from .._native import checks
+from .._native.weighted_sum import weighted_sum
+from ..surface import Surface
+from ._search import Metric, nearest, search
+
+
+def geodesic_knn_interpolate(
+    x: Tensor,
+    pos_x: Tensor,
+    pos_y: Tensor,
+    batch_x: Tensor | None = None,
+    batch_y: Tensor | None = None,
+    k: int = 3,
+    num_workers: int = 1,
+    *,
+    surface: Surface | None = None,
+) -> Tensor:
+    """Gives each target the mean of its ``k`` nearest sources' features, weighted by 1/distance².
+
+    A target at a source gets that source's features. One that reaches no source along the surface
+    uses its Euclidean neighbours. Gradients flow to ``x`` alone, as in PyG.
+
+    Args:
+        x: ``[N, F]`` features of the sources.
+        pos_x: ``[N, D]`` sources, anywhere.
+        pos_y: ``[M, D]`` targets, each a node of the surface.
+        batch_x: ``[N]`` sorted example numbers.
+        batch_y: ``[M]`` sorted example numbers. Each example here needs a source.
+        k: The number of sources for a target.
+        num_workers: Ignored. Threads follow :func:`torch.get_num_threads`.
+        surface: What to measure on; by default ``Surface.from_points(pos_y, batch_y)``.
+
+    Returns:
+        ``[M, F]`` features.
+
+    Example:
+        >>> pos = torch.arange(3.0).view(3, 1)
+        >>> geodesic_knn_interpolate(torch.tensor([[0.0], [4.0]]), pos[::2], pos).tolist()
+        [[0.0], [2.0], [4.0]]
+    """
+    return interpolate(Metric(True, surface), x, pos_x, pos_y, batch_x, batch_y, k)
+
+
+def interpolate(
+    metric: Metric,
+    x: Tensor,
+    pos_x: Tensor,
+    pos_y: Tensor,
+    batch_x: Tensor | None,
+    batch_y: Tensor | None,
+    k: int,
+) -> Tensor:
+    checks.same_device(pos_x=pos_x, x=x)
+    if x.dim() == 0 or x.size(0) != pos_x.size(0):
+        raise ValueError(
+            f"'x' must have a row for each of the {pos_x.size(0)} points of 'pos_x', got shape "
+            f"{list(x.shape)}"
+        )
+    rule, targets = nearest(k, least=1), pos_y.size(0)
+    pairs, distance = search(
+        metric, rule, pos_x, pos_y, batch_x, batch_y, None, True, interpolate=True
+    )
+    target, source = pairs[0], pairs[1]
+
+    # Relative to the nearest source, which comes first, weights lie in [0, 1] at any scale.
+    first = torch.searchsorted(target, torch.arange(targets, device=x.device))
+    closest = distance.index_select(0, first).index_select(0, target)
+    weight = torch.where(distance == closest, 1.0, closest / distance).square()
+    total = weight.new_zeros(targets).index_add_(0, target, weight)
+    dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
+    wide = torch.promote_types(dtype, torch.float32)
+    weight = (weight / total.index_select(0, target)).to(wide)
+    features = x.to(wide).unsqueeze(-1).flatten(1)
+    out = weighted_sum(features, source, target, weight, targets, True)
+    return out.view(targets, *x.shape[1:]).to(dtype)

@@ -1,0 +1,125 @@
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from .. import _arguments
+from .._native import DEFAULT_K, library
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surface:
+    """A batch of shapes as one undirected graph. Geodesic distance is the shortest path in it.
+
+    Make one with a ``from_*`` method and treat its tensors as read-only. Node ``i`` is the caller's
+    point ``i``.
+
+    Attributes:
+        pos: ``[N, D]`` positions of the nodes, float32 or float64.
+        ptr: ``[B + 1]``; example ``b`` has the nodes from ``ptr[b]`` up to ``ptr[b + 1]``.
+        rowptr: ``[N + 1]``; node ``i`` has the edges from ``rowptr[i]`` up to ``rowptr[i + 1]``.
+        col: ``[E]`` int32, the node that each edge leads to. Edges are stored in both directions.
+        length: ``[E]`` lengths of the edges.
+
+    Example:
+        >>> surface = Surface.from_points(torch.rand(100, 3))
+        >>> surface.num_nodes
+        100
+    """
+
+    pos: Tensor
+    ptr: Tensor
+    rowptr: Tensor
+    col: Tensor
+    length: Tensor
+
+    @classmethod
+    def from_points(
+        cls,
+        pos: Tensor,
+        batch: Tensor | None = None,
+        *,
+        k: int = DEFAULT_K,
+        normal: Tensor | None = None,
+        max_edge_length: float | None = None,
+    ) -> "Surface":
+        """Estimates the surface of a bare cloud as its symmetric kNN graph.
+
+        Args:
+            pos: ``[N, D]`` points.
+            batch: ``[N]`` sorted example numbers.
+            k: Neighbours of each point; all that tie for last place are taken, and a repeated
+                point counts once. More gives shorter detours and more leaks between close sheets.
+            normal: ``[N, D]`` consistently oriented normals of any length. Points that face more
+                than 120 degrees apart are never neighbours. A zero normal means unknown.
+            max_edge_length: Longer edges are left out.
+        """
+        k = _arguments.count(k, "k", least=1)
+        longest = _arguments.length(max_edge_length, "max_edge_length")
+        return cls(*library.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest))
+
+    @classmethod
+    def from_edges(
+        cls,
+        pos: Tensor,
+        edge_index: Tensor,
+        batch: Tensor | None = None,
+        *,
+        length: Tensor | None = None,
+    ) -> "Surface":
+        """Takes a graph as the surface.
+
+        Args:
+            pos: ``[N, D]`` positions of the nodes.
+            edge_index: ``[2, E]`` edges, in one direction or both. Loops are ignored, and the
+                shortest of repeated edges counts.
+            batch: ``[N]`` sorted example numbers.
+            length: ``[E]`` lengths; by default the straight distances between the ends.
+        """
+        return cls(*library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length)))
+
+    @property
+    def num_nodes(self) -> int:
+        return self.pos.size(0)
+
+    @property
+    def edge_index(self) -> Tensor:
+        """``[2, E]`` edges in both directions, in the order of :attr:`length`."""
+        row = torch.repeat_interleave(self.rowptr.diff(), output_size=self.col.size(0))
+        return torch.stack([row, self.col.long()])
+
+    @property
+    def num_pieces(self) -> int:
+        """The number of connected pieces in the whole batch. Different pieces are ``inf`` apart."""
+        links = np.ones(len(self.col), dtype=bool), self.col.cpu().numpy(), self.rowptr.cpu().numpy()
+        matrix = csr_array(links, shape=(self.num_nodes, self.num_nodes))
+        return int(connected_components(matrix, directed=False, return_labels=False))
+
+    @property
+    def device(self) -> torch.device:
+        return self.pos.device
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Surface":
+        """The same surface on ``device``."""
+        return Surface(*(t.to(device=device, non_blocking=non_blocking) for t in tensors_of(self)))
+
+    def __repr__(self) -> str:
+        return (
+            f"Surface(examples={len(self.ptr) - 1}, nodes={self.num_nodes}, "
+            f"edges={len(self.col) // 2}, dtype={self.pos.dtype}, device={self.device})"
+        )
+
+
+def tensors_of(surface: Surface | None) -> list[Tensor]:
+    """A surface as the registered operators take it."""
+    if surface is None:
+        return []
+    if not isinstance(surface, Surface):
+        raise ValueError(
+            f"'surface' must be a Surface, got {type(surface).__name__}; make one with a "
+            "Surface.from_* method"
+        )
+    return [surface.pos, surface.ptr, surface.rowptr, surface.col, surface.length]
