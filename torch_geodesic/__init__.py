@@ -1,6 +1,7 @@
 """Neighbourhoods that follow a shape's surface, for PyTorch Geometric."""
 
 from . import euclidean
+from .nn import FPModule, GeodesicSAModule, GlobalSAModule
 from .ops import (
     geodesic_distance,
     geodesic_fps,
@@ -13,6 +14,9 @@ from .ops import (
 from .surface import Surface
 
 __all__ = [
+    "FPModule",
+    "GeodesicSAModule",
+    "GlobalSAModule",
     "Surface",
     "euclidean",
     "geodesic_distance",

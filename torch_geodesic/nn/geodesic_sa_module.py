@@ -1,0 +1,170 @@
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
+from torch.nn import Module, ModuleList
+
+from .. import _arguments, euclidean
+from ..ops import geodesic_fps, geodesic_radius
+from ..ops._search import Select
+from ..surface import Surface
+from ._checks import METRICS, check_features
+from ._origin import find_origin, remember
+from ._segment_max import segment_max
+
+# Each sampler's metric, and its `method` in the sampling operator.
+SAMPLERS = {
+    "fps": ("euclidean", "farthest"),
+    "kmeans++": ("euclidean", "kmeans++"),
+    "geodesic_fps": ("geodesic", "farthest"),
+    "geodesic_kmeans++": ("geodesic", "kmeans++"),
+}
+
+
+class GeodesicSAModule(Module):
+    """Set abstraction (Qi et al., 2017) over geodesic balls.
+
+    Samples centres ``i``, and gives each the maximum of ``nn([x_j, pos_j - pos_i])`` over the
+    points ``j`` of its ball. It replaces the ``SAModule`` of PyG's PointNet++ examples and loads
+    its state dict. In ``eval()`` the centres are always the same.
+
+    Args:
+        ratio: The share of each example's points that become centres.
+        r: The radius of the balls, or a list of radii for multi-scale grouping.
+        nn: The network applied to each pair, or a list of one per radius, whose outputs are joined.
+        max_num_neighbors: The most points kept per ball (``None`` for all), or one per radius.
+        num_samples: The number of centres per example. It replaces ``ratio``.
+        metric: How balls are measured: ``"geodesic"`` or ``"euclidean"``.
+        sampler: How centres are chosen: ``"fps"`` or ``"kmeans++"``, which are Euclidean, or
+            ``"geodesic_fps"`` or ``"geodesic_kmeans++"``.
+        select: Which points an overfull ball keeps: ``"uniform"``, ``"nearest"`` or ``"first"``.
+        use_distance: Appends the distance from ``i`` to ``j`` to the input of ``nn``.
+
+    Example:
+        >>> from torch_geometric.nn import MLP
+        >>> layer = GeodesicSAModule(0.25, 0.2, MLP([3, 32, 64]))
+        >>> x, pos, batch = layer(None, torch.rand(100, 3), torch.zeros(100, dtype=torch.long))
+        >>> x.shape
+        torch.Size([25, 64])
+    """
+
+    def __init__(
+        self,
+        ratio: float | None,
+        r: float | Sequence[float],
+        nn: Module | Sequence[Module],
+        max_num_neighbors: int | Sequence[int | None] | None = 64,
+        *,
+        num_samples: int | None = None,
+        metric: str = "geodesic",
+        sampler: str = "fps",
+        select: Select = "uniform",
+        use_distance: bool = False,
+    ) -> None:
+        super().__init__()
+        _arguments.choice(metric, "metric", METRICS)
+        _arguments.choice(sampler, "sampler", list(SAMPLERS))
+        _arguments.choice(select, "select", get_args(Select))
+        if num_samples is not None:
+            _arguments.count(num_samples, "num_samples", least=1)
+        elif ratio is None or not 0 < ratio <= 1:
+            raise ValueError(f"give a 'ratio' in (0, 1] or 'num_samples'; got ratio={ratio}")
+        self.ratio = ratio
+        self.r = r
+        self.max_num_neighbors = max_num_neighbors
+        self.num_samples = num_samples
+        self.metric = metric
+        self.sampler = sampler
+        self.select = select
+        self.use_distance = use_distance
+
+        nets = list(nn) if isinstance(nn, Sequence | ModuleList) else [nn]
+        # A single scale is `conv`, as in PyG's examples, so that their state dicts load.
+        convs = ModuleList(map(_BallConv, nets))
+        self.conv = convs if isinstance(r, Sequence) else convs[0]
+        radii, caps = self._scales()
+        if not len(radii) == len(nets) == len(caps) > 0:
+            raise ValueError(
+                "need one nn and one max_num_neighbors per radius, at least one; got "
+                f"{len(radii)} of r, {len(nets)} of nn and {len(caps)} of max_num_neighbors"
+            )
+
+    def forward(
+        self, x: Tensor | None, pos: Tensor, batch: Tensor | None, surface: Surface | None = None
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Returns the centres' features ``[M, C']``, positions ``[M, D]`` and ``batch [M]``.
+
+        Args:
+            x: ``[N, C]`` features, if any.
+            pos: ``[N, D]`` positions.
+            batch: ``[N]``, each point's example, sorted. ``None`` means one example.
+            surface: What to measure on. By default, the surface that ``pos`` remembers if it came
+                from another layer, or else that of these points.
+        """
+        check_features("x", x, pos)
+        origin = find_origin(pos, batch, surface)
+        if "geodesic" in (self.metric, SAMPLERS[self.sampler][0]):
+            origin = origin.with_surface()
+
+        index = self._sample(pos, batch, origin.surface)
+        centres = pos[index]
+        centre_batch = None if batch is None else batch[index]
+
+        radius: Any = euclidean.radius
+        if self.metric == "geodesic":
+            radius = partial(geodesic_radius, surface=origin.surface)
+        convs = self.conv if isinstance(self.conv, ModuleList) else [self.conv]
+        features = []
+        for conv, r, cap in zip(convs, *self._scales(), strict=True):
+            pairs, distance = radius(
+                pos, centres, r, batch, centre_batch, cap, select=self.select, return_distance=True
+            )
+            features.append(conv(x, pos, centres, pairs, distance if self.use_distance else None))
+        return torch.cat(features, dim=1), remember(centres, origin), centre_batch
+
+    def _sample(self, pos: Tensor, batch: Tensor | None, surface: Surface | None) -> Tensor:
+        metric, method = SAMPLERS[self.sampler]
+        fps: Any = partial(geodesic_fps, surface=surface) if metric == "geodesic" else euclidean.fps
+        return fps(
+            pos,
+            batch,
+            self.ratio,
+            num_samples=self.num_samples,
+            method=method,
+            random_start=self.training,
+            seed=None if self.training else 0,
+        )
+
+    def _scales(self) -> tuple[list[float], list[int | None]]:
+        """Each scale's radius and cap."""
+        radii = list(self.r) if isinstance(self.r, Sequence) else [self.r]
+        cap = self.max_num_neighbors
+        return radii, list(cap) if isinstance(cap, Sequence) else [cap] * len(radii)
+
+    def extra_repr(self) -> str:
+        count = "ratio" if self.num_samples is None else "num_samples"
+        names = (count, "r", "max_num_neighbors", "metric", "sampler", "select", "use_distance")
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
+
+
+class _BallConv(Module):
+    """PyG's ``PointNetConv`` for pairs that are sorted by centre."""
+
+    def __init__(self, local_nn: Module) -> None:
+        super().__init__()
+        self.local_nn = local_nn
+
+    def forward(
+        self, x: Tensor | None, pos: Tensor, centres: Tensor, pairs: Tensor, distance: Tensor | None
+    ) -> Tensor:
+        centre, point = pairs[0], pairs[1]
+        # index_select has a much faster backward pass than indexing has.
+        columns = [pos.index_select(0, point) - centres.index_select(0, centre)]
+        if x is not None:
+            columns.insert(0, x.index_select(0, point))
+        if distance is not None:
+            columns.append(distance.to(pos.dtype)[:, None])
+        message = self.local_nn(torch.cat(columns, dim=1))
+        return segment_max(message, centre, centres.size(0), is_sorted=True)

@@ -1,0 +1,43 @@
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from ._checks import check_features
+from ._segment_max import segment_max
+
+
+class GlobalSAModule(Module):
+    """Set abstraction over a whole example: the maximum of ``nn([x, pos])`` over its points.
+
+    It replaces the class of the same name in PyG's PointNet++ examples and loads its state dict.
+
+    Args:
+        nn: The network applied to each point.
+    """
+
+    def __init__(self, nn: Module) -> None:
+        super().__init__()
+        self.nn = nn
+
+    def forward(
+        self, x: Tensor | None, pos: Tensor, batch: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns one point per example, at the origin: ``[B, C']``, ``[B, D]`` and ``[B]``.
+
+        Args:
+            x: ``[N, C]`` features, if any.
+            pos: ``[N, D]`` positions.
+            batch: ``[N]``, each point's example. ``None`` means one example.
+        """
+        check_features("x", x, pos)
+        if batch is None:
+            batch = torch.zeros(pos.size(0), dtype=torch.long, device=pos.device)
+        elif batch.shape != pos.shape[:1]:
+            raise ValueError(f"batch must have shape [{pos.size(0)}]; got {list(batch.shape)}")
+        size = int(batch.max()) + 1 if batch.numel() > 0 else 0
+        features = self.nn(pos if x is None else torch.cat([x, pos], dim=1))
+        return (
+            segment_max(features, batch, size, is_sorted=False),
+            pos.new_zeros(size, pos.size(1)),
+            torch.arange(size, device=pos.device),
+        )
