@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from torch_geometric.data import Data
 
-from torch_geodesic._save import save_atomically
+from .._save import save_atomically
 
 
 def cached(

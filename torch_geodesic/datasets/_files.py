@@ -4,7 +4,7 @@ import os
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +49,7 @@ class Files:
             raise ValueError(f"cannot read {self.path / name}: {error}") from error
 
     def read_all(
-        self, parsers: dict[PurePosixPath, Callable[[bytes], T]]
+        self, parsers: Mapping[PurePosixPath, Callable[[bytes], T]]
     ) -> dict[PurePosixPath, T]:
         """:meth:`read` of each file with its parser, under a progress bar if that takes long."""
         names = [name for name in parsers if name not in self]  # first, so as to fail at once

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from torch_geodesic.datasets._solids import Mesh, arc, extrude, lathe, tube
+from ._solids import Mesh, arc, extrude, lathe, tube
 
 Parts = list[list[Mesh]]
 
@@ -17,7 +17,7 @@ def bicycle(rng: Generator) -> Parts:
     """Wheels, frame, mudguards and saddle. The mudguards follow the wheels at a small gap."""
     radius, gap = rng.uniform(0.3, 0.42), rng.uniform(0.07, 0.11)
     reach = radius + rng.uniform(0.2, 0.32)
-    rear, front, crank = (-reach, 0, 0), (reach, 0, 0), (-0.05, -0.05, 0)
+    rear, front, crank = np.array([(-reach, 0, 0), (reach, 0, 0), (-0.05, -0.05, 0)])
     post = np.array([-0.2, radius + rng.uniform(0.2, 0.35), 0])
     head = np.array([reach - 0.25, radius + rng.uniform(0.25, 0.4), 0])
     grip = np.array([0, 0, rng.uniform(0.18, 0.3)])

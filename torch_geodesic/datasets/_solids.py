@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 Mesh = tuple[np.ndarray, np.ndarray]
 
-_SIDES = 16
+_SIDES = 32
 
 
 def sheet(grid: np.ndarray, closed: bool = False) -> Mesh:
@@ -38,7 +38,7 @@ def tube(path: ArrayLike, radius: float) -> Mesh:
     tangent = np.gradient(points, axis=0)
     tangent /= np.linalg.norm(tangent, axis=1, keepdims=True)
     across = np.linalg.svd(tangent)[2][-1]  # the plane's normal, so that the tube does not twist
-    angle = np.linspace(0, 2 * np.pi, _SIDES // 2, endpoint=False)[:, None]
+    angle = np.linspace(0, 2 * np.pi, _SIDES // 4, endpoint=False)[:, None]
     ring = np.cos(angle) * across + np.sin(angle) * np.cross(tangent, across)[:, None]
     return sheet(points[:, None] + radius * ring, closed=True)
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from torch_geodesic.datasets._objects import OBJECTS, Parts
-from torch_geodesic.datasets.part_dataset import (
+from ._objects import OBJECTS, Parts
+from .part_dataset import (
     PartDataset,
     Transform,
     category_indices,

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from torch_geodesic.datasets._cache import cached
-from torch_geodesic.datasets._files import Files, open_files
-from torch_geodesic.datasets.part_dataset import (
+from ._cache import cached
+from ._files import Files, open_files
+from .part_dataset import (
     PartDataset,
     Transform,
     category_indices,
