@@ -47,6 +47,9 @@ struct Search {
   Loop loop;
   // `queries` is interpolation, where a query that reaches no point gets its Euclidean ones.
   Dense dense;
+
+  // How many points a search for the nearest must find before it can stop.
+  GEODESIC_INLINE int nearest_needed() const { return cap + (loop == Loop::drop || cap == 0); }
 };
 
 struct Sampling {

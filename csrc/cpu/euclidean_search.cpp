@@ -30,12 +30,12 @@ void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uin
     if (tree.size == 0) return;
     Gatherer<T>& gatherer = gatherers[thread];
     const T limit = squared_bound(search.radius, tree.scale), unscale = 1 / tree.scale;
-    const int64_t needed = int64_t(search.cap) + (search.loop == Loop::drop);
+    const int needed = search.nearest_needed();
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
       const V* query = gatherer.start(groups[example], group);
       auto distances = [&](int slot) { return tree.distances(query, slot); };
       if (search.select == Select::nearest && needed < tree.size) {
-        gatherer.keep_within(gatherer.gather_nearest(tree, int(needed), limit, distances));
+        gatherer.keep_within(gatherer.gather_nearest(tree, needed, limit, distances));
       } else {
         gatherer.gather(tree, distances, [&](auto) { return splat(limit); },
                         [&](int) { return splat(limit); });

@@ -81,7 +81,7 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
   const Residents<T> residents(graph, points, at, threads);
   const Forest<T> groups(queries, safe_scales(queries, queries, threads), nullptr, threads);
   const T limit = round_radius<T>(search.radius);
-  const int64_t needed = int64_t(search.cap) + (search.loop == Loop::drop);
+  const int needed = search.nearest_needed();
 
   const std::vector<Task> tasks = groups.tasks();
   PerThread<Searcher<T>> searchers(threads);
@@ -111,7 +111,7 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
         });
       }
       if (search.select == Select::nearest && needed <= size) {
-        searcher.sweep_to_nearest(homes, size, int(needed), bound);
+        searcher.sweep_to_nearest(homes, size, needed, bound);
       } else {
         while (!sweep.done()) sweep.template advance<false>();
       }

@@ -73,6 +73,7 @@ def _from_points(
                 f"'normal' must have the shape of 'pos', {list(pos.shape)}, got "
                 f"{list(normal.shape)}"
             )
+        normal = torch.nn.functional.normalize(normal.double(), eps=1e-300)
         normal = normal.to(side.pos.dtype).contiguous()
         sides.append(Side(normal, None, "normal", "batch"))
     neighbors = Neighbors(k, max_length, normal)

@@ -1,0 +1,111 @@
+import numpy as np
+import oracle
+import pytest
+import torch
+from clouds import batch_of, grid, rand, scenes, sphere
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torch_geodesic import Surface, euclidean, geodesic_fps
+
+METHODS = ["farthest", "kmeans++"]
+
+
+@given(scene=scenes(400), ratio=st.sampled_from([0.25, 1.0]), geodesic=st.booleans())
+def test_always_takes_the_farthest(device, scene, ratio, geodesic):
+    s = scene.to(device)
+    if geodesic:
+        index = geodesic_fps(s.x, s.batch_x, ratio, surface=s.surface(), seed=1)
+        truth = oracle.geodesic(s.surface(), s.x, s.x, s.batch_x, s.batch_x)
+    else:
+        index = euclidean.fps(s.x, s.batch_x, ratio, seed=1)
+        truth = oracle.straight(s.x, s.x, s.batch_x, s.batch_x)
+    assert torch.equal(s.batch_x[index].bincount(), (s.batch_x.bincount() * ratio).ceil().long())
+    oracle.check_farthest(index, truth, s.batch_x, s.tolerance)
+
+
+def test_large_cloud(device):
+    x = sphere(70_000).to(device)
+    surface, batch = Surface.from_points(x), torch.zeros(len(x))
+    index = geodesic_fps(x, surface=surface, num_samples=20, seed=0)
+    truth = dict(zip(index.tolist(), oracle.from_nodes(surface, index), strict=True))
+    oracle.check_farthest(index, truth, batch, 1e-5)
+    index = euclidean.fps(x, num_samples=100, seed=0)
+    rows = oracle.straight(x, x[index], batch, batch[:100])
+    oracle.check_farthest(index, dict(zip(index.tolist(), rows, strict=True)), batch, 1e-5)
+
+
+def test_ties_go_to_the_lower_row(device, ops):
+    x = grid(600, 1)[rand(600).argsort()].to(device)
+    gap, expected = torch.full((600,), torch.inf, device=device), [0]
+    for _ in range(299):
+        gap = gap.minimum((x[:, 0] - x[expected[-1], 0]).abs())
+        expected.append(int((gap == gap.max()).nonzero()[0]))
+    assert ops.fps(x, random_start=False).tolist() == expected
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_repeated_points_give_distinct_rows(device, ops, method):
+    x = torch.tensor([[0.0, 0, 0], [0, 0, 0], [1, 0, 0], [1, 0, 0]], device=device)
+    index = ops.fps(x, ratio=1.0, method=method)
+    assert sorted(index.tolist()) == [0, 1, 2, 3]
+    assert x[index[0], 0] != x[index[1], 0]
+
+
+@pytest.mark.parametrize(
+    ("n", "ratio", "count"),
+    [(732, 100 / 732, 100), (100, 0.3, 30), (100, 0.07, 7), (10, 0.25, 3), (10, 1e-9, 1)],
+)
+def test_count(device, ops, n, ratio, count):
+    x = rand(n, 3).to(device)
+    assert len(ops.fps(x, ratio=ratio)) == count
+    assert len(ops.fps(x, ratio=float(np.float32(ratio)))) == count
+
+
+def test_k_over_n_gives_k():
+    x = rand(177, 1)
+    assert [len(euclidean.fps(x, ratio=k / 177)) for k in range(1, 178)] == list(range(1, 178))
+
+
+def test_num_samples(device, ops):
+    x, batch = rand(25, 3).to(device), batch_of([20, 0, 5]).to(device)
+    for asked, expected in [(7, [7, 0, 5]), ([0, 3, 2], [0, 0, 2]), (batch[-3:], [2, 0, 2])]:
+        assert batch[ops.fps(x, batch, num_samples=asked)].bincount().tolist() == expected
+    for bad in (-1, [1, 2], 2.5):
+        with pytest.raises(ValueError, match="num_samples"):
+            ops.fps(x, batch, num_samples=bad)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_unreached_pieces_come_first(device, method):
+    x = torch.cat([grid(30, 30), grid(4, 4, z=5), grid(4, 4, z=10)]).to(device)
+    surface = Surface.from_points(x, max_edge_length=3)
+    for seed in range(10):
+        index = geodesic_fps(x, surface=surface, num_samples=3, method=method, seed=seed)
+        assert sorted(x[index, 2].tolist()) == [0, 5, 10]
+
+
+def test_kmeans_draws_by_squared_distance(device, ops):
+    x = torch.tensor([[0.0], [1], [2], [3]], device=device).repeat(3000, 1)
+    torch.manual_seed(0)
+    batch = batch_of([4] * 3000).to(device)
+    index = ops.fps(x, batch, 0.5, random_start=False, method="kmeans++").view(3000, 2) % 4
+    assert (index[:, 0] == 0).all()
+    shares = index[:, 1].bincount().cpu() / 3000
+    torch.testing.assert_close(shares, torch.tensor([0, 1, 4, 9]) / 14, atol=0.025, rtol=0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_randomness(device, ops, method):
+    x, batch = sphere(200).repeat(2, 1).to(device), batch_of([200, 200]).to(device)
+    torch.manual_seed(0)
+    first, second = ops.fps(x, batch, method=method), ops.fps(x, batch, method=method)
+    torch.manual_seed(0)
+    assert torch.equal(ops.fps(x, batch, method=method), first)
+    assert not torch.equal(first, second)
+    assert not torch.equal(first[:100] + 200, first[100:])
+
+    state = torch.get_rng_state()
+    seeded = ops.fps(x, batch, method=method, seed=5)
+    assert torch.equal(seeded[:100] + 200, seeded[100:])
+    assert torch.equal(state, torch.get_rng_state())
