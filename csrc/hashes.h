@@ -19,16 +19,22 @@ GEODESIC_INLINE uint64_t mix64(uint64_t word) {
   return word ^ (word >> 31);
 }
 
-// `select="uniform"` keeps the points of lowest priority: `priority(salt(query's node), point)`,
-// both counted within the example. It has 30 bits, which leaves room for keys on either side.
+// A ball over the cap keeps the points with the lowest keys, and the lower point among equal keys.
+// Key 0 is for the query's `own` point. Under `Select::first` all keys are equal. All indices count
+// within the example, and all but `point` may be vectors.
 template <class Word>
-GEODESIC_INLINE Word salt(Word node) {
-  return mix32(node + 0x9e3779b9u);
+GEODESIC_INLINE Word salt(Word query_node) {
+  return mix32(query_node + 0x9e3779b9u);
 }
 
 template <class Word>
-GEODESIC_INLINE Word priority(Word salted, uint32_t point) {
-  return mix32(salted + point) >> 2;
+GEODESIC_INLINE Word uniform_key(Word salted, Word own, uint32_t point) {
+  return own == point ? Word{} : (mix32(salted + point) >> 2) + 1;
+}
+
+template <class Bits, class Index>
+GEODESIC_INLINE Bits nearest_key(Bits distance, Bits own, Index point) {
+  return own == point ? Bits{} : distance + 1;
 }
 
 // Equal for points that coincide.

@@ -40,20 +40,37 @@ GEODESIC_INLINE T safe_scale(T largest) {
   return bit_cast<T>(Int<T>(bias + (shift < bias ? shift : bias - 1)) << fraction_bits);
 }
 
+// The sum over the axes of `step(axis)` squared, unrolled for three. Steps may be vectors.
+template <class Step>
+GEODESIC_INLINE auto sum_of_squares(int dim, Step step) {
+  using Value = decltype(step(0));
+  auto square = [](Value value) { return value * value; };
+  if (dim == 3) return square(step(0)) + square(step(1)) + square(step(2));
+  Value sum{};
+  for (int axis = 0; axis < dim; ++axis) sum += square(step(axis));
+  return sum;
+}
+
+// Squared, from the point with coordinates `at(axis)` to a box stored as its low corner and then its
+// high one. Never above the distance to a point in the box, since every step rounds monotonically.
+template <class T, class At>
+GEODESIC_INLINE T box_distance(At at, const T* box, int dim) {
+  return sum_of_squares(dim, [&](int axis) {
+    const T value = at(axis), raised = value > box[axis] ? value : box[axis];
+    return value - (raised < box[dim + axis] ? raised : box[dim + axis]);
+  });
+}
+
 // The straight distance between two points at any scale.
 template <class T>
 GEODESIC_INLINE T chord(const T* a, const T* b, int dim) {
-  T largest = 0, sum = 0;
+  T largest = 0;
   for (int axis = 0; axis < dim; ++axis) {
     const T step = std::fabs(a[axis] - b[axis]);
     largest = step > largest ? step : largest;
   }
   const T scale = safe_scale(largest);
-  for (int axis = 0; axis < dim; ++axis) {
-    const T step = (a[axis] - b[axis]) * scale;
-    sum += step * step;
-  }
-  return std::sqrt(sum) / scale;
+  return std::sqrt(sum_of_squares(dim, [&](int axis) { return (a[axis] - b[axis]) * scale; })) / scale;
 }
 
 template <class T>

@@ -1,6 +1,9 @@
 // Which points of a bare cloud are joined. Every distinct point has a reach, the distance to its
 // k-th nearest, and two points are joined if either reaches the other. Points tied for k-th are all
 // reached, so the graph does not depend on the order of the points.
+//
+// Two kinds of uneven sampling would spend all k neighbours on one spot or one line and shatter the
+// graph. `widened_reach` recognises them and reaches farther. It changes nothing on other clouds.
 #pragma once
 
 #include "lengths.h"
@@ -23,6 +26,177 @@ GEODESIC_INLINE auto opposed(const Value* a, const T* b, int dim) {
   Value cosine{};
   for (int axis = 0; axis < dim; ++axis) cosine += a[axis] * b[axis];
   return cosine < T(-0.5);
+}
+
+// The functions below read a back end's tree through a `Space`, which has `dim` and:
+//   coordinate(slot, axis)      scaled, as all lengths here are
+//   reach(slot)                 squared, before widening
+//   visit(center, bound, body)  calls `body(slot, squared)`, until it returns false, for each point
+//                               that `center` sees with `squared <= bound`, itself included. The
+//                               body may lower the bound. No result may depend on the order.
+
+template <class T>
+struct Ball {
+  int points;
+  T farthest;  // Squared.
+};
+
+// Stops counting at `enough`, and `farthest` then means nothing.
+template <class T, class Space>
+GEODESIC_INLINE Ball<T> ball(const Space& space, int center, T bound, int enough) {
+  Ball<T> found{0, 0};
+  space.visit(center, bound, [&](int, T squared) {
+    found.farthest = squared > found.farthest ? squared : found.farthest;
+    return ++found.points < enough;
+  });
+  return found;
+}
+
+// The squared distance to the k-th nearest other point, or `limit` if that is lower. It bisects on
+// the bits of the distance, and so needs no memory for any k.
+template <class T, class Space>
+GEODESIC_INLINE T kth_nearest(const Space& space, int center, int k, T limit) {
+  Int<T> too_near = -1, enough = bit_cast<Int<T>>(limit);
+  while (enough - too_near > 1) {
+    const Int<T> middle = too_near + (enough - too_near) / 2;
+    const Ball<T> found = ball(space, center, bit_cast<T>(middle), k + 2);
+    if (found.points == k + 1) return found.farthest;
+    (found.points <= k ? too_near : enough) = middle;
+  }
+  return bit_cast<T>(enough);
+}
+
+// Orders distinct points by their coordinates, which settles ties whatever the storage order.
+template <class Space>
+GEODESIC_INLINE bool precedes(const Space& space, int a, int b) {
+  for (int axis = 0; axis < space.dim; ++axis)
+    if (space.coordinate(a, axis) != space.coordinate(b, axis))
+      return space.coordinate(a, axis) < space.coordinate(b, axis);
+  return false;
+}
+
+template <class T>
+struct Neighbor {
+  int slot;  // -1 if there is none.
+  T squared;
+};
+
+template <class T, class Space, class Accept>
+GEODESIC_INLINE Neighbor<T> nearest_where(const Space& space, int center, T bound, Accept accept) {
+  int best = -1;
+  space.visit(center, bound, [&](int slot, T squared) {
+    if (accept(slot, squared) && (best < 0 || squared < bound || precedes(space, slot, best))) {
+      best = slot;
+      bound = squared;
+    }
+    return true;
+  });
+  return {best, bound};
+}
+
+// A clump is a few near-copies of a point: nothing else lies within kClumpGap times its radius.
+constexpr int kClumpGap = 12, kLargestClump = 64;
+
+// The clump around a point, or one point if there is none.
+template <class T, class Space>
+GEODESIC_INLINE Ball<T> clump_at(const Space& space, int center) {
+  auto other = [&](int slot, T) { return slot != center; };
+  Ball<T> clump{0, nearest_where(space, center, space.reach(center), other).squared};
+  for (;;) {
+    const Ball<T> wider = ball(space, center, clump.farthest * (kClumpGap * kClumpGap), kLargestClump + 1);
+    if (wider.points > kLargestClump) return {1, 0};
+    if (wider.points == clump.points) return clump;
+    clump = wider;
+  }
+}
+
+// Among other clumps, one member of each reaches as many points as k clumps of its size hold.
+template <class T, class Space>
+GEODESIC_INLINE T reach_among_clumps(const Space& space, int center, Ball<T> clump, int k, T limit) {
+  if (k >= INT32_MAX / (2 * kLargestClump)) return 0;
+  auto earlier = [&](int slot, T) { return precedes(space, slot, center); };
+  if (nearest_where(space, center, clump.farthest, earlier).slot >= 0) return 0;
+  const T reach = kth_nearest(space, center, (k + 1) * clump.points - 1, limit);
+  // A few large clumps are separate objects. Small ones are joined to others in any case.
+  if (reach == kInfinity<T> && clump.points > k) return 0;
+  // So that neither a chance pair nor a lone fragment counts, look at the near and far ends.
+  const T farthest = ball(space, center, reach, INT32_MAX).farthest;
+  for (int end = 0; end < 2; ++end) {
+    auto outside = [&](int, T squared) { return end ? squared == farthest : squared > clump.farthest; };
+    const int other = nearest_where(space, center, reach, outside).slot;
+    if (other < 0 || clump_at<T>(space, other).points == 1) return 0;
+  }
+  return reach;
+}
+
+template <class T>
+struct Offset {
+  T x, y, z;
+  GEODESIC_INLINE T dot(Offset other) const { return x * other.x + y * other.y + z * other.z; }
+};
+
+// In units of `length`, so that products of four stay in range.
+template <class T, class Space>
+GEODESIC_INLINE Offset<T> offset(const Space& space, int from, int to, T length) {
+  auto step = [&](int axis) {
+    return (space.coordinate(to, axis) - space.coordinate(from, axis)) / length;
+  };
+  return {step(0), step(1), step(2)};
+}
+
+// A point is on a line if no neighbour is farther from it than kLineWidth times the reach.
+constexpr double kLineWidth = 0.2;
+
+// Fewer neighbours line up by chance. In a plane, curves are the shape rather than a scan of it.
+GEODESIC_INLINE bool looks_for_lines(int dim, int k) { return dim == 3 && k >= 6; }
+
+// Finds the line through a point and its farthest neighbour, if all the others are on it.
+template <class T, class Space>
+GEODESIC_INLINE bool on_line(const Space& space, int center, Offset<T>& along) {
+  const T reach = space.reach(center), length = std::sqrt(reach);
+  const int end = nearest_where(space, center, reach, [&](int, T d) { return d == reach; }).slot;
+  if (end < 0 || reach == 0) return false;
+  along = offset(space, center, end, length);
+  bool thin = true;
+  space.visit(center, reach, [&](int slot, T) {
+    const Offset<T> to = offset(space, center, slot, length);
+    return thin = to.dot(to) - to.dot(along) * to.dot(along) <= T(kLineWidth * kLineWidth);
+  });
+  return thin;
+}
+
+// A scan line has another line on either side, within four reaches. Its points reach somewhat past
+// those, so that paths can cross at a slant. One curve or a pair of them is left as it is.
+template <class T, class Space>
+GEODESIC_INLINE T reach_across_lines(const Space& space, int center) {
+  Offset<T> along, unused, first{};
+  if (!on_line(space, center, along)) return 0;
+  const T reach = space.reach(center), length = std::sqrt(reach);
+  T gap = 0;
+  for (int side = 0; side < 2; ++side) {
+    const Neighbor<T> next = nearest_where(space, center, 16 * reach, [&](int slot, T squared) {
+      const Offset<T> to = offset(space, center, slot, length);
+      const bool across = 2 * to.dot(along) * to.dot(along) < to.dot(to);
+      const T turn = to.dot(first);
+      const bool opposite = turn < 0 && 4 * turn * turn > to.dot(to) * first.dot(first);
+      return squared > reach && across && (side == 0 || opposite);
+    });
+    if (next.slot < 0 || !on_line(space, next.slot, unused)) return 0;
+    first = offset(space, center, next.slot, length);
+    gap = next.squared;
+  }
+  return gap * T(1.35 * 1.35);
+}
+
+template <class T, class Space>
+GEODESIC_INLINE T widened_reach(const Space& space, int center, int k, T limit) {
+  const T reach = space.reach(center);
+  if (reach == limit) return reach;
+  const Ball<T> clump = clump_at<T>(space, center);
+  const T wider = clump.points > 1                ? reach_among_clumps(space, center, clump, k, limit)
+                  : looks_for_lines(space.dim, k) ? reach_across_lines<T>(space, center)
+                                                  : 0;
+  return wider < reach ? reach : wider < limit ? wider : limit;
 }
 
 }  // namespace geodesic

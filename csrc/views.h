@@ -11,6 +11,17 @@
 
 namespace geodesic {
 
+// The first index below `size` for which `before` is false, given that it is true for all earlier.
+template <class Before>
+GEODESIC_INLINE int64_t partition_point(int64_t size, Before before) {
+  int64_t low = 0;
+  while (low < size) {
+    const int64_t middle = (low + size) / 2;
+    before(middle) ? low = middle + 1 : size = middle;
+  }
+  return low;
+}
+
 // A batch of clouds: example b is rows ptr[b] to ptr[b + 1] of the row-major `pos`.
 template <class T>
 struct Cloud {
@@ -22,6 +33,9 @@ struct Cloud {
   GEODESIC_INLINE const T* point(int64_t row) const { return pos + row * dim; }
   GEODESIC_INLINE int size(int64_t example) const { return int(ptr[example + 1] - ptr[example]); }
   GEODESIC_INLINE int64_t total() const { return ptr[examples]; }
+  GEODESIC_INLINE int64_t example_of(int64_t row) const {
+    return partition_point(examples, [&](int64_t example) { return ptr[example + 1] <= row; });
+  }
 };
 
 // A surface: an undirected graph in CSR form. `col` counts through the whole batch.
@@ -33,7 +47,7 @@ struct Graph {
   const T* length;
 };
 
-// The values of these enums are the positions of the names in `torch_geodesic._native.options`.
+// `torch_geodesic._native.records` passes these as numbers.
 enum class Select { uniform, nearest, first };
 enum class Loop { bipartite, keep, drop };  // The last two: query i is point i.
 enum class Dense { points, queries };       // The side that must lie on the surface's nodes.

@@ -77,22 +77,30 @@ class Candidates {
              Finish finish) {
     const IV sizes = choose(search, limit, queries);
     const bool by_distance = search.select == Select::nearest;
-    I* ranks = ranks_.reserve(size_ + lanes);
+    const bool indices_only = !by_distance && !rows.with_distance();
+    I* const ranks = ranks_.reserve(size_ + lanes);
+    const I *const points = points_.data(), *const chosen = chosen_.data();
+    const int32_t* const slots = slots_.data();
+    const V* const distances = distances_;
     for (int lane = 0; lane < lanes && queries.row[lane] >= 0; ++lane) {
       const int size = int(sizes[lane]);
-      const auto& row = rows.make(queries.first_row + queries.row[lane], size, thread);
-      const bool direct = !by_distance && !rows.with_distance();
-      I* end = direct ? row.index : ranks;
-      for (int i = 0; i < size_; i += lanes) {
-        const IV values = direct ? load(&points_[i]) : lane_numbers<I>() + i;
-        end = pack(end, values, below(load(&chosen_[i]) << (8 * sizeof(I) - 1 - lane), IV{}));
+      const auto row = rows.make(queries.first_row + queries.row[lane], size, thread);
+      I* end = indices_only ? row.index : ranks;
+      for (int i = 0, count = size_; i < count; i += lanes) {
+        const IV values = indices_only ? load(points + i) : lane_numbers<I>() + i;
+        end = pack(end, values, below(load(chosen + i) << (8 * sizeof(I) - 1 - lane), IV{}));
       }
-      if (direct) continue;
-      const I* order = by_distance ? sort_by_key(ranks, size, lane) : ranks;
-      for (int i = 0; i < size; ++i) row.index[i] = points_[order[i]];
-      if (!rows.with_distance()) continue;
-      for (int i = 0; i < size; ++i) row.distance[i] = distances_[slots_[order[i]]][lane];
-      for (int i = 0; i < size; i += lanes) store(row.distance + i, finish(load(row.distance + i)));
+      if (indices_only) continue;
+      I* const order = by_distance ? sort_by_key(ranks, size, lane) : ranks;
+      // Whole vectors at a time, so that the loop's end is predictable.
+      store(order + size, IV{});
+      for (int first = 0; first < size; first += lanes) {
+        for (int i = first; i < first + lanes; ++i) row.index[i] = points[order[i]];
+        if (!row.distance) continue;
+        V found;
+        for (int i = 0; i < lanes; ++i) found[i] = distances[slots[order[first + i]]][lane];
+        store(row.distance + first, finish(found));
+      }
     }
   }
 
@@ -116,15 +124,14 @@ class Candidates {
         highest = key < kOutside ? greater(highest, key) : highest;
       }
     };
-    // Low keys win, and the lower point among equal keys. Key 0 is for the query's own point.
     if (search.select == Select::nearest) {
       const IV own = search.loop == Loop::keep ? queries.own : splat<I>(-1);
-      set_keys([&](V d, I point) { return own == point ? IV{} : IV(d) + 1; });
+      set_keys([&](V d, I point) { return nearest_key(IV(d), own, point); });
     } else if (search.select == Select::uniform && size_ > search.cap) {
       const HashVec<T> salted = salt(__builtin_convertvector(queries.node, HashVec<T>));
+      const HashVec<T> own = __builtin_convertvector(queries.own, HashVec<T>);
       set_keys([&](V, I point) {
-        const IV key = __builtin_convertvector(priority(salted, uint32_t(point)), IV) + 1;
-        return queries.own == point ? IV{} : key;
+        return __builtin_convertvector(uniform_key(salted, own, uint32_t(point)), IV);
       });
     } else {
       set_keys([](V, I) { return IV{}; });
@@ -164,12 +171,12 @@ class Candidates {
   }
 
   // Stable.
-  const I* sort_by_key(I* ranks, int size, int lane) {
+  I* sort_by_key(I* ranks, int size, int lane) {
     if (size > 8 * lanes + 32) {
       std::stable_sort(ranks, ranks + size, [&](I a, I b) { return keys_[a][lane] < keys_[b][lane]; });
       return ranks;
     }
-    I *keys = row_keys_.reserve(size + lanes), *order = order_.reserve(size);
+    I *keys = row_keys_.reserve(size + lanes), *order = order_.reserve(size + lanes);
     for (int i = 0; i < size; ++i) keys[i] = keys_[ranks[i]][lane];
     for (int first = 0; first < size; first += lanes) {
       const IV key = load(keys + first), place = lane_numbers<I>() + first;

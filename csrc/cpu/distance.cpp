@@ -19,8 +19,8 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
   for (int64_t i = 0; i < sources; ++i)
     std::copy_n(nodes.point(source[order[i]]), nodes.dim, &pos[i * nodes.dim]);
   for (int64_t example = 0; example <= nodes.examples; ++example) {
-    auto earlier = [&](int64_t row) { return source[row] < nodes.ptr[example]; };
-    ptr[example] = std::partition_point(order.begin(), order.end(), earlier) - order.begin();
+    auto earlier = [&](int64_t i) { return source[order[i]] < nodes.ptr[example]; };
+    ptr[example] = partition_point(sources, earlier);
   }
   const Cloud<T> cloud{pos.data(), ptr.data(), nodes.examples, nodes.dim};
   const Forest<T> groups(cloud, safe_scales(cloud, cloud, threads), nullptr, threads);

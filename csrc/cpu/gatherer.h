@@ -58,6 +58,15 @@ class Gatherer {
     size_ = kept;
   }
 
+  const V* query() const { return query_.data(); }
+  const Shortlist<T>& shortlist() const { return shortlist_; }
+
+  // Calls `body(row, distances)` for what was collected, until it returns false.
+  template <class Body>
+  GEODESIC_INLINE void for_each(Body body) const {
+    for (int i = 0; i < size_ && body(entries_[i].point, distances_[entries_[i].slot]);) ++i;
+  }
+
   // What was collected, from an example with that many rows.
   Candidates<T>& candidates(int rows) {
     candidates_.assign(entries_.data(), size_, rows, distances_.data());
@@ -66,15 +75,16 @@ class Gatherer {
 
  private:
   template <class Distances, class SlotBound>
-  GEODESIC_INLINE void add_leaf(const Tree<T>& tree, int begin, int end, Distances distances,
+  __attribute__((noinline)) void add_leaf(const Tree<T>& tree, int begin, int end, Distances distances,
                                 SlotBound slot_bound) {
     int size = size_;
     Entry* entries = entries_.reserve(size + end - begin, size);
     V* found = distances_.reserve(size + end - begin, size);
+    const Int<T>* rows = tree.rows;
     for (int slot = begin; slot < end; ++slot) {
       const V distance = distances(slot), bound = slot_bound(slot);
       found[size] = distance <= bound ? distance : splat(T(NAN));
-      entries[size] = {int32_t(tree.rows[slot]), size};
+      entries[size] = {int32_t(rows[slot]), size};
       size += at_most(distance, bound) != 0;
     }
     size_ = size;

@@ -4,6 +4,7 @@
 #include "coincident.h"
 #include "gatherer.h"
 #include "kernels.h"
+#include "uneven.h"
 
 namespace geodesic {
 namespace {
@@ -27,11 +28,13 @@ class Builder {
         tasks_(forest_.tasks()),
         reach_(forest_.slots()),
         node_reach_(forest_.slots() / lanes * 2),
+        suspects_(forest_.slots() / lanes),
         gatherers_(threads),
         rows_(cloud.total(), true, threads) {}
 
   void build(int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate) {
     for_each_group([&](int64_t example, int group, int thread) { find_reach(example, group, thread); });
+    if (any_suspect_) widen_reach();
     list_all_edges();
     write(rowptr, allocate);
   }
@@ -85,11 +88,34 @@ class Builder {
     const Tree<T>& tree = forest_[example];
     const T limit = reach_limit(max_length_, tree.scale);
     V found = splat(limit);
-    if (k_ < tree.size - 1)  // The point itself is one of those that it finds.
-      with_distances(example, group, gatherers_[thread], [&](auto distances) {
-        found = gatherers_[thread].gather_nearest(tree, k_ + 1, limit, distances);
+    unsigned& suspects = suspects_[forest_.first_slot(example) / lanes + group] = 0;
+    if (k_ < tree.size - 1) {
+      Gatherer<T>& gatherer = gatherers_[thread];
+      with_distances(example, group, gatherer, [&](auto distances) {
+        found = gatherer.gather_nearest(tree, k_ + 1, limit, distances);  // Each finds itself too.
+        suspects = may_be_in_clump(tree, group, gatherer, k_, distances);
       });
+      if (looks_for_lines(tree.dim, k_)) suspects |= may_be_on_line(cloud_.point(cloud_.ptr[example]), tree.scale, gatherer, found);
+      suspects &= below(found, splat(limit)) & below(splat<Int<T>>(-1), tree.group_rows(group));
+      if (suspects) any_suspect_.store(true, std::memory_order_relaxed);
+    }
     store(reach(example) + int64_t(group) * lanes, tree.group_rows(group) < 0 ? V{} : found);
+  }
+
+  void widen_reach() {
+    Buffer<T> widened(forest_.slots());
+    for_each_group([&](int64_t example, int group, int) {
+      const Tree<T>& tree = forest_[example];
+      const T* normals = normal_ ? normal_ + cloud_.ptr[example] * tree.dim : nullptr;
+      const TreeSpace<T> space{tree, normals, reach(example), tree.dim};
+      const int64_t first = forest_.first_slot(example);
+      store(&widened[first + group * lanes], load(reach(example) + group * lanes));
+      for (unsigned left = suspects_[first / lanes + group]; left; left &= left - 1) {
+        const int slot = group * lanes + __builtin_ctz(left);
+        widened[first + slot] = widened_reach(space, slot, k_, reach_limit(max_length_, tree.scale));
+      }
+    });
+    reach_ = std::move(widened);
   }
 
   T raise_node_reach(int64_t example, Node node) {
@@ -155,12 +181,17 @@ class Builder {
     });
     rows_.scan(rowptr);
     const EdgeOutput<T> out = allocate(rowptr[cloud_.total()]);
-    rows_.for_each(cloud_.ptr, cloud_.examples, threads_, [&](int64_t node, int64_t example) {
+    rows_.for_each(cloud_, threads_, [&](int64_t node, int64_t example) {
       const auto row = rows_[node];
       const int64_t at = rowptr[node], first = cloud_.ptr[example];
-      for (int i = 0; i < row.size; ++i) {
-        out.col[at + i] = int32_t(first + row.index[i]);
-        out.length[at + i] = row.distance[i];
+      if constexpr (kMasked<T>) {
+        for (int i = 0; i < row.size; i += lanes) {
+          store_first(out.col + at + i, load(row.index + i) + int32_t(first), row.size - i);
+          store_first(out.length + at + i, load(row.distance + i), row.size - i);
+        }
+      } else {
+        for (int i = 0; i < row.size; ++i) out.col[at + i] = int32_t(first + row.index[i]);
+        std::copy_n(row.distance, row.size, out.length + at);
       }
     });
   }
@@ -175,6 +206,8 @@ class Builder {
   const Forest<T> forest_;
   const std::vector<Task> tasks_;
   Buffer<T> reach_, node_reach_;  // Squared and scaled: by slot, and the largest below each node.
+  Buffer<unsigned> suspects_;  // For each group, the lanes whose reach may need widening.
+  std::atomic<bool> any_suspect_{false};
   PerThread<Gatherer<T>> gatherers_;
   Rows<T> rows_;
 };

@@ -44,13 +44,13 @@ class Rows {
     *offsets = total;
   }
 
-  // Calls `body(row, example)` for every row, given where each example's rows start.
+  // Calls `body(row, example)` for every row, of which `cloud` has one for each point.
   template <class Body>
-  void for_each(const int64_t* ptr, int64_t examples, int threads, Body body) const {
+  void for_each(const Cloud<T>& cloud, int threads, Body body) const {
     parallel_ranges(rows_.size(), 512, threads, [&](int64_t begin, int64_t end) {
-      int64_t example = std::upper_bound(ptr, ptr + examples, begin) - ptr - 1;
+      int64_t example = cloud.example_of(begin);
       for (int64_t row = begin; row < end; ++row) {
-        while (row >= ptr[example + 1]) ++example;
+        while (row >= cloud.ptr[example + 1]) ++example;
         body(row, example);
       }
     });

@@ -3,6 +3,7 @@
 #include "../hashes.h"
 #include "kernels.h"
 #include "locate.h"
+#include "sweep.h"
 #include "tree.h"
 
 namespace geodesic {
@@ -99,41 +100,60 @@ class GeodesicGaps {
     std::fill_n(labels_.reserve(nodes), nodes, kInfinity<T>);
     std::fill_n(queued_.reserve(nodes), nodes, false);
     queue_.reserve(nodes + 1);
-    next_.reserve(nodes + 1);
     pyramid_.reset(points);
   }
 
   T gap(int point) const { return pyramid_.gap(point); }
 
-  // The same label correction as in sweep.h, for one source and on top of the earlier labels.
-  Widest<T> add(int sample) {
+  // Label correction from one source, on top of the earlier labels. Each round first lists the
+  // offers that improve a neighbour, reading only, and then takes them.
+  __attribute__((noinline)) Widest<T> add(int sample) {
     const int64_t first_node = first_node_;
-    const int64_t* rowptr = graph_.rowptr + first_node;
-    const int32_t* col = graph_.col;
-    const T* length = graph_.length;
-    T* labels = labels_.data();
-    bool* queued = queued_.data();
-    int32_t *queue = queue_.data(), *next = next_.data();
+    const int64_t* const rowptr = graph_.rowptr + first_node;
+    const int32_t* const col = graph_.col;
+    const T* const length = graph_.length;
+    T* const labels = labels_.data();
+    bool* const queued = queued_.data();
+    int32_t* const queue = queue_.data();
     pyramid_.lower(sample, -1);
     labels[queue[0] = node_of_[sample]] = 0;
-    for (int64_t count = 1; count > 0; std::swap(queue, next)) {
-      int32_t* tail = next;
+    for (int64_t count = 1; count > 0;) {
+      int64_t offers = 0;
       for (int64_t i = 0; i < count; ++i) {
         const int node = queue[i];
         const T from = labels[node];
+        const int64_t begin = rowptr[node], end = rowptr[node + 1];
         queued[node] = false;
         homes_->for_each(node, [&](int point, T) { pyramid_.lower(point, from); });
-        for (int64_t edge = rowptr[node], end = rowptr[node + 1]; edge < end; ++edge) {
-          const int64_t to = col[edge] - first_node;
-          const T offer = from + length[edge], old = labels[to];
-          const bool fell = offer < old, was = queued[to];
-          labels[to] = std::min(offer, old);
-          *tail = int32_t(to);
-          tail += fell & !was;
-          queued[to] = was | fell;
+        const int64_t room = offers + end - begin + kLanes<T>;
+        int32_t* const targets = targets_.reserve(room, offers);
+        T* const values = values_.reserve(room, offers);
+        if constexpr (kMasked<T>) {
+          for (int64_t edge = begin; edge < end; edge += kLanes<T>) {
+            const int left = int(end - edge);
+            const Vec<int32_t> to = load_first(col + edge, left) - int32_t(first_node);
+            const Vec<T> offer = from + load_first(length + edge, left);
+            const unsigned better = below(offer, gather_first(labels, to, left));
+            pack(targets + offers, to, better);
+            offers = pack(values + offers, offer, better) - values;
+          }
+        } else {
+          for (int64_t edge = begin; edge < end; ++edge) {
+            const int32_t to = targets[offers] = int32_t(col[edge] - first_node);
+            const T offer = values[offers] = from + length[edge];
+            offers += offer < labels[to];
+          }
         }
       }
-      count = tail - next;
+      count = 0;
+      const int32_t* const targets = targets_.data();
+      const T* const values = values_.data();
+      for (int64_t i = 0; i < offers; ++i) {
+        const int to = queue[count] = targets[i];
+        labels[to] = std::min(values[i], labels[to]);
+        count += !std::exchange(queued[to], true);
+        prefetch_edges(graph_, first_node + to);
+      }
     }
     return pyramid_.widest();
   }
@@ -143,9 +163,9 @@ class GeodesicGaps {
   int64_t first_node_ = 0;
   const int32_t* node_of_ = nullptr;
   const typename Residents<T>::Example* homes_ = nullptr;
-  Buffer<T> labels_;
+  Buffer<T> labels_, values_;
   Buffer<bool> queued_;
-  Buffer<int32_t> queue_, next_;
+  Buffer<int32_t> queue_, targets_;
   Pyramid<T> pyramid_;
 };
 
@@ -175,7 +195,7 @@ class EuclideanGaps {
   Widest<T> add(int sample) {
     const int slot = slot_of_[sample];
     for (int axis = 0; axis < tree_.dim; ++axis)
-      sample_[axis] = splat(tree_.columns[axis * tree_.stride + slot]);
+      sample_[axis] = tree_.columns[axis * tree_.stride + slot];
     gaps_[slot] = -1;
     return lower(tree_.root());
   }
@@ -183,7 +203,8 @@ class EuclideanGaps {
  private:
   Widest<T> lower(Node node) {
     Widest<T>& widest = widest_[node.index];
-    if (tree_.box_distances(sample_.data(), node)[0] > widest.gap) return widest;
+    auto at = [&](int axis) { return sample_[axis]; };
+    if (box_distance(at, tree_.box(node), tree_.dim) > widest.gap) return widest;
     if (node.groups() > 16) {
       const Widest<T> a = lower(node.left()), b = lower(node.right());
       return widest = (a.gap > b.gap || (a.gap == b.gap && a.point < b.point)) ? a : b;
@@ -192,7 +213,7 @@ class EuclideanGaps {
     T* gaps = gaps_.data();
     V high = splat<T>(-1);
     for (int64_t slot = begin; slot < end; slot += lanes) {
-      const V squared = sum_of_squares<T>(tree_.dim, [&](int axis) {
+      const V squared = sum_of_squares(tree_.dim, [&](int axis) {
         return load(tree_.columns + axis * tree_.stride + slot) - sample_[axis];
       });
       const V gap = lesser(squared, load(gaps + slot));
@@ -210,7 +231,7 @@ class EuclideanGaps {
   Buffer<T> gaps_;
   Buffer<Widest<T>> widest_;
   Buffer<int32_t> slot_of_;
-  Buffer<V> sample_;
+  Buffer<T> sample_;
 };
 
 // Each sample depends on the one before, so threads take whole examples.

@@ -141,7 +141,7 @@ void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queri
   const Buffer<int64_t> offsets(queries.total() + 1);
   rows.scan(offsets.data());
   const PairOutput<T> out = allocate(offsets[queries.total()]);
-  rows.for_each(queries.ptr, queries.examples, threads, [&](int64_t query, int64_t example) {
+  rows.for_each(queries, threads, [&](int64_t query, int64_t example) {
     const auto row = rows[query];
     const int64_t at = offsets[query], first_point = points.ptr[example];
     std::fill_n(out.query + at, row.size, query);

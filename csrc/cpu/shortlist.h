@@ -14,6 +14,8 @@ class Shortlist {
     std::fill_n(values_.reserve(k), k, splat(kInfinity<T>));
   }
 
+  Vec<T> operator[](int rank) const { return values_[rank]; }
+
   // Infinite until k values were offered.
   Vec<T> kth() const { return values_[k_ - 1]; }
 

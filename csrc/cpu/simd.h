@@ -194,6 +194,56 @@ GEODESIC_INLINE Lane<V>* pack(Lane<V>* to, V vector, unsigned lanes) {
 #endif
 }
 
+// Whether vectors of T have masked loads, stores and gathers, which the next three need. They touch
+// only the first `count` lanes, so a short row takes no loop whose end could be mispredicted.
+#ifdef __AVX2__
+template <class T>
+constexpr bool kMasked = sizeof(T) == 4;
+#else
+template <class T>
+constexpr bool kMasked = false;
+#endif
+
+template <class T>
+Vec<T> load_first(const T* from, int count);
+template <class V>
+void store_first(Lane<V>* to, V vector, int count);
+template <class T>
+Vec<T> gather_first(const T* from, Vec<int32_t> index, int count);
+
+#if defined(__AVX512F__)
+GEODESIC_INLINE __mmask16 first_lanes(int count) { return below(lane_numbers<int>(), splat(count)); }
+
+template <class T>
+GEODESIC_INLINE Vec<T> load_first(const T* from, int count) {
+  return Vec<T>(_mm512_maskz_loadu_epi32(first_lanes(count), from));
+}
+template <class V>
+GEODESIC_INLINE void store_first(Lane<V>* to, V vector, int count) {
+  _mm512_mask_storeu_epi32(to, first_lanes(count), __m512i(vector));
+}
+template <class T>
+GEODESIC_INLINE Vec<T> gather_first(const T* from, Vec<int32_t> index, int count) {
+  return Vec<T>(_mm512_mask_i32gather_epi32(__m512i{}, first_lanes(count), __m512i(index), from, 4));
+}
+#elif defined(__AVX2__)
+GEODESIC_INLINE __m256i first_lanes(int count) { return __m256i(lane_numbers<int>() < count); }
+
+template <class T>
+GEODESIC_INLINE Vec<T> load_first(const T* from, int count) {
+  return Vec<T>(_mm256_maskload_epi32(reinterpret_cast<const int*>(from), first_lanes(count)));
+}
+template <class V>
+GEODESIC_INLINE void store_first(Lane<V>* to, V vector, int count) {
+  _mm256_maskstore_epi32(reinterpret_cast<int*>(to), first_lanes(count), __m256i(vector));
+}
+template <class T>
+GEODESIC_INLINE Vec<T> gather_first(const T* from, Vec<int32_t> index, int count) {
+  return Vec<T>(_mm256_mask_i32gather_epi32(__m256i{}, reinterpret_cast<const int*>(from),
+                                            __m256i(index), first_lanes(count), 4));
+}
+#endif
+
 template <class T>
 constexpr int64_t vectors_for(int64_t items) {
   return (items + kLanes<T> - 1) / kLanes<T>;

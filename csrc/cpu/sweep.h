@@ -10,6 +10,14 @@
 
 namespace geodesic {
 
+template <class T>
+GEODESIC_INLINE void prefetch_edges(const Graph<T>& graph, int64_t node) {
+  for (const int64_t edge : {graph.rowptr[node], graph.rowptr[node + 1]}) {
+    __builtin_prefetch(graph.col + edge);
+    __builtin_prefetch(graph.length + edge);
+  }
+}
+
 // Labels are kept in slots. In a small example a node's slot is its index. In a large one slots
 // are handed out on first contact, so that time and memory follow what is explored.
 template <class T>
@@ -22,7 +30,7 @@ class Sweep {
   void start(const Graph<T>& graph, int64_t example, T limit) {
     for (int i = 0; i < reached_count_; ++i) {
       labels_[reached_[i]] = splat(limit);
-      state_[reached_[i]] = kUntouched;
+      is_reached_[reached_[i]] = false;
     }
     for (int slot = 1; slot < handed_out_; ++slot) slot_of_[node_of_[slot]] = 0;
     reached_count_ = queued_ = 0;
@@ -30,7 +38,7 @@ class Sweep {
     limit_ = limit;
     graph_ = graph;
     first_node_ = graph.nodes.ptr[example];
-    const int size = graph.nodes.size(example);
+    const int size = size_ = graph.nodes.size(example);
     sparse_ = size > kSmall;
     if (!sparse_) return make_room(size);
     if (size > mapped_) {
@@ -46,9 +54,8 @@ class Sweep {
     const int slot = sparse_ ? slot_for(node) : node;
     if (!(distance < labels_[slot][lane])) return;
     labels_[slot][lane] = distance;
-    if (state_[slot] == kUntouched) reached_[reached_count_++] = slot;
-    if (state_[slot] != kQueued) queue_[queued_++] = slot;
-    state_[slot] = kQueued;
+    if (!std::exchange(is_reached_[slot], true)) reached_[reached_count_++] = slot;
+    if (!std::exchange(fallen_[slot], 1)) queue_[queued_++] = slot;
   }
 
   bool done() const { return queued_ == 0; }
@@ -57,7 +64,24 @@ class Sweep {
   // spread from where it is past its `bound`.
   template <bool kBounded>
   int advance(V bound = V{}) {
-    return sparse_ ? expand<true, kBounded>(bound) : expand<false, kBounded>(bound);
+    const int count = queued_;
+    prepare_round();
+    // Listing nodes as they fall ties each edge to the one before. Scanning for them afterwards is
+    // faster, unless there are very many slots for each node expanded.
+    const bool scan = (sparse_ ? handed_out_ : size_) < int64_t(count) * kLanes<T> * kLanes<T>;
+    if (sparse_) {
+      scan ? expand<true, true, kBounded>(bound) : expand<true, false, kBounded>(bound);
+    } else {
+      scan ? expand<false, true, kBounded>(bound) : expand<false, false, kBounded>(bound);
+    }
+    std::swap(queue_, next_);
+    int reached = reached_count_;
+    for (int i = 0, queued = queued_; i < queued; ++i) {
+      const int slot = reached_[reached] = queue_[i];
+      reached += !std::exchange(is_reached_[slot], true);
+    }
+    reached_count_ = reached;
+    return count;
   }
 
   // The slots with a distance below the limit in some lane.
@@ -67,59 +91,57 @@ class Sweep {
   const V* labels() const { return labels_.data(); }
 
  private:
-  enum State : uint8_t { kUntouched = 0, kIdle = 1, kQueued = 3 };
+  void prepare_round() {
+    const int64_t* rowptr = graph_.rowptr + first_node_;
+    int64_t edges = 0;
+    for (int i = 0; i < queued_; ++i) {
+      const int node = node_of(queue_[i]);
+      edges += rowptr[node + 1] - rowptr[node];
+      prefetch_edges(graph_, first_node_ + node);
+    }
+    if (sparse_) make_room(std::min<int64_t>(handed_out_ + edges, int64_t(size_) + 1));
+  }
 
-  template <bool kSparse, bool kBounded>
-  int expand(V bound) {
-    const int count = queued_;
+  // No branch here depends on a distance: it would be mispredicted on every third edge. Inlined,
+  // the loops run out of registers.
+  template <bool kSparse, bool kScan, bool kBounded>
+  __attribute__((noinline)) void expand(V bound) {
     const int64_t first_node = first_node_;
-    const int64_t* rowptr = graph_.rowptr + first_node;
-    const int32_t* col = graph_.col;
-    const T* length = graph_.length;
-    if (kSparse) {
-      int64_t edges = 0;
-      for (int i = 0; i < count; ++i) {
-        const int node = node_of_[queue_[i]];
-        edges += rowptr[node + 1] - rowptr[node];
-        __builtin_prefetch(col + rowptr[node]);
-        __builtin_prefetch(length + rowptr[node]);
-      }
-      make_room(std::min<int64_t>(handed_out_ + edges, int64_t(mapped_) + 1));
-    }
+    const int64_t* const rowptr = graph_.rowptr + first_node;
+    const int32_t *const col = graph_.col, *const queue = queue_.data();
+    const T* const length = graph_.length;
     V* const labels = labels_.data();
-    State* const state = state_.data();
-    const int32_t* const queue = queue_.data();
-    int32_t *const next = next_.data(), *tail = next;
-    for (int i = 0; i < count; ++i) {
+    int32_t *const fallen = fallen_.data(), *tail = next_.data();
+    const int32_t* const slot_of = slot_of_.get();
+    for (int i = 0, count = queued_; i < count; ++i) {
       const int slot = queue[i], node = kSparse ? node_of_[slot] : slot;
-      state[slot] = kIdle;
+      const int64_t begin = rowptr[node], end = rowptr[node + 1];
+      fallen[slot] = 0;
       V from = labels[slot];
-      if (kBounded) {
-        if (!at_most(from, bound)) continue;
-        from = from <= bound ? from : splat(kInfinity<T>);
-      }
-      // No branch depends on the distances: it would be mispredicted on every third edge.
-      for (int64_t edge = rowptr[node], end = rowptr[node + 1]; edge < end; ++edge) {
+      if (kBounded && !at_most(from, bound)) continue;
+      // Taking the neighbours' best first is cheap, and saves a third of the expansions.
+      for (int64_t edge = begin; edge < end; ++edge) {
         const int64_t to = kSparse ? slot_for(int(col[edge] - first_node)) : col[edge] - first_node;
+        from = lesser(labels[to] + length[edge], from);
+      }
+      labels[slot] = from;
+      if (kBounded) from = from <= bound ? from : splat(kInfinity<T>);
+      for (int64_t edge = begin; edge < end; ++edge) {
+        const int64_t to = kSparse ? slot_of[col[edge] - first_node] : col[edge] - first_node;
         const V offer = from + length[edge], old = labels[to];
-        const unsigned fell = below(offer, old) != 0, was = state[to];
+        const unsigned lanes = below(offer, old);
         labels[to] = lesser(offer, old);
-        *tail = int32_t(to) | -int32_t(was == kUntouched) << 31;
-        tail += fell & ~was >> 1;
-        state[to] = State(was | fell * kQueued);
+        if (!kScan) {
+          *tail = int32_t(to);
+          tail += (lanes != 0) & (fallen[to] == 0);
+        }
+        fallen[to] |= lanes;
       }
     }
-    // The sign bit marks the slots reached for the first time.
-    int32_t* reached = reached_.data() + reached_count_;
-    for (int32_t* entry = next; entry < tail; ++entry) {
-      const bool fresh = *entry < 0;
-      *reached = *entry &= INT32_MAX;
-      reached += fresh;
-    }
-    reached_count_ = int(reached - reached_.data());
-    queued_ = int(tail - next);
-    std::swap(queue_, next_);
-    return count;
+    if (kScan)
+      for (int slot = 0, slots = kSparse ? handed_out_ : size_; slot < slots; slot += kLanes<int32_t>)
+        tail = pack(tail, lane_numbers<int32_t>() + slot, below(Vec<int32_t>{}, load(fallen + slot)));
+    queued_ = int(tail - next_.data());
   }
 
   GEODESIC_INLINE int slot_for(int node) {
@@ -133,8 +155,10 @@ class Sweep {
     const int64_t old = capacity_;
     capacity_ = std::max(slots, 2 * old);
     std::fill_n(labels_.reserve(capacity_, old) + old, capacity_ - old, splat(limit_));
-    std::fill_n(state_.reserve(capacity_, old) + old, capacity_ - old, kUntouched);
-    for (auto* list : {&reached_, &queue_, &next_, &node_of_}) list->reserve(capacity_ + 1, old);
+    std::fill_n(is_reached_.reserve(capacity_, old) + old, capacity_ - old, false);
+    const int64_t padded = capacity_ + kLanes<int32_t>;
+    std::fill_n(fallen_.reserve(padded, old) + old, padded - old, 0);
+    for (auto* list : {&reached_, &queue_, &next_, &node_of_}) list->reserve(padded, old);
   }
 
   struct Free {
@@ -146,10 +170,11 @@ class Sweep {
   T limit_ = 0;
   bool sparse_ = false;
   Buffer<V> labels_;
-  Buffer<State> state_;
+  Buffer<bool> is_reached_;
+  Buffer<int32_t> fallen_;  // The lanes that fell since the slot was last expanded.
   Buffer<int32_t> reached_, queue_, next_, node_of_;
   std::unique_ptr<int32_t[], Free> slot_of_;
-  int reached_count_ = 0, queued_ = 0, handed_out_ = 1, mapped_ = 0;
+  int size_ = 0, reached_count_ = 0, queued_ = 0, handed_out_ = 1, mapped_ = 0;
 };
 
 }  // namespace geodesic

@@ -7,16 +7,6 @@
 
 namespace geodesic {
 
-// The sum over the axes of `step(axis)` squared, unrolled for three.
-template <class T, class Step>
-GEODESIC_INLINE Vec<T> sum_of_squares(int dim, Step step) {
-  auto square = [](Vec<T> value) { return value * value; };
-  if (dim == 3) return square(step(0)) + square(step(1)) + square(step(2));
-  Vec<T> sum{};
-  for (int axis = 0; axis < dim; ++axis) sum += square(step(axis));
-  return sum;
-}
-
 template <class T>
 struct Tree {
   static constexpr int lanes = kLanes<T>;
@@ -51,13 +41,13 @@ struct Tree {
 
   // Squared, from each lane of `query`, which has a vector for each axis.
   GEODESIC_INLINE Vec<T> distances(const Vec<T>* query, int slot) const {
-    return sum_of_squares<T>(dim, [&](int axis) { return query[axis] - columns[axis * stride + slot]; });
+    return sum_of_squares(dim, [&](int axis) { return query[axis] - columns[axis * stride + slot]; });
   }
 
-  // Never above `distances` to a point in the box, since every step rounds monotonically.
+  // `box_distance` in each lane.
   GEODESIC_INLINE Vec<T> box_distances(const Vec<T>* query, Node node) const {
     const T *low = box(node), *high = low + dim;
-    return sum_of_squares<T>(dim, [&](int axis) {
+    return sum_of_squares(dim, [&](int axis) {
       return query[axis] - lesser(greater(query[axis], splat(low[axis])), splat(high[axis]));
     });
   }

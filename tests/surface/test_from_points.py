@@ -84,3 +84,43 @@ def test_bad_options(device):
     for options in bad:
         with pytest.raises(ValueError, match=f"'{next(iter(options))}'"):
             Surface.from_points(pos, **options)
+
+
+def jittered_copies(pos, copies):
+    noise = torch.randn(len(pos) * copies, 3, generator=torch.Generator().manual_seed(0))
+    return pos.repeat(copies, 1) + 1e-4 * noise
+
+
+@pytest.mark.parametrize("copies", [2, 3, 6, 20])
+def test_near_copies_give_the_distances_of_one(device, copies):
+    pos = sphere(1024).to(device)
+    surface = Surface.from_points(jittered_copies(pos.cpu(), copies).to(device))
+    assert surface.num_pieces == 1
+    found = geodesic_distance(surface, torch.arange(100, device=device))[:, :1024]
+    expected = all_distances(pos)[:100]
+    assert (found / expected - 1)[expected > 0].abs().mean() < 0.02
+
+
+def test_a_few_tight_clusters_stay_separate(device):
+    clusters = jittered_copies(torch.eye(3), 20)
+    assert Surface.from_points(clusters.to(device)).num_pieces == 3
+    beside_a_shape = torch.cat([3 * clusters[::3], sphere(1000)])
+    assert Surface.from_points(beside_a_shape.to(device)).num_pieces == 2
+
+
+@pytest.mark.parametrize(("gap", "jitter"), [(6, 0), (6, 0.3), (12, 0.1)])
+def test_scan_lines_form_a_sheet(device, gap, jitter):
+    pos = grid(120, 12) * torch.tensor([1, gap, 1]) + jitter * (2 * rand(1440, 3) - 1)
+    both = torch.cat([pos, pos + torch.tensor([0, 0, 2 * gap])]).to(device)
+    surface = Surface.from_points(both)
+    assert surface.num_pieces == 2
+    found = geodesic_distance(surface, torch.arange(0, 1440, 23, device=device))[:, :1440].cpu()
+    straight = (pos[::23, None] - pos).norm(dim=2)
+    assert (found / straight - 1)[straight > 0].mean() < 0.05
+
+
+def test_curves_are_not_taken_for_scan_lines(device):
+    pair = grid(100, 2) * torch.tensor([1, 12, 1])
+    assert Surface.from_points(pair.to(device)).num_pieces == 2
+    in_a_plane = grid(100, 5)[:, :2] * torch.tensor([1, 12])
+    assert Surface.from_points(in_a_plane.to(device)).num_pieces == 5

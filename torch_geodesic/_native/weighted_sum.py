@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch_geometric.index import index2ptr
 
 
 @torch.library.custom_op("torch_geodesic::weighted_sum", mutates_args=())
@@ -16,7 +17,7 @@ def weighted_sum(
     if not is_sorted:
         target, order = target.sort(stable=True)
         source, weight = source[order], weight[order]
-    first = torch.searchsorted(target, torch.arange(targets, device=x.device))
+    first = index2ptr(target, targets)[:-1]
     return torch.nn.functional.embedding_bag(
         source, x.detach().contiguous(), first, mode="sum", per_sample_weights=weight
     )

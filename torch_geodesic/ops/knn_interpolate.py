@@ -1,5 +1,6 @@
 import torch
 from torch import Tensor
+from torch_geometric.index import index2ptr
 
 from .._native import checks
 from .._native.weighted_sum import weighted_sum
@@ -66,7 +67,7 @@ def interpolate(
     target, source = pairs[0], pairs[1]
 
     # Relative to the nearest source, which comes first, weights lie in [0, 1] at any scale.
-    first = torch.searchsorted(target, torch.arange(targets, device=x.device))
+    first = index2ptr(target, targets)[:-1]
     closest = distance.index_select(0, first).index_select(0, target)
     weight = torch.where(distance == closest, 1.0, closest / distance).square()
     total = weight.new_zeros(targets).index_add_(0, target, weight)
