@@ -58,7 +58,8 @@ struct Attempt {
   GEODESIC_INLINE Attempt(const Sampling& sampling, int64_t example, int step, uint64_t attempt,
                           int size) {
     const uint64_t stream = mix64(sampling.seed) + (sampling.same_stream ? 0 : example);
-    const uint64_t bits = mix64(mix64(mix64(stream) + step) + (attempt + 1) * 0x9e3779b97f4a7c15ull);
+    const uint64_t bits =
+        mix64(mix64(mix64(stream) + step) + (attempt + 1) * 0x9e3779b97f4a7c15ull);
     point = int((bits >> 32) * uint64_t(size) >> 32);
     chance = uint32_t(bits);
   }

@@ -51,8 +51,9 @@ GEODESIC_INLINE auto sum_of_squares(int dim, Step step) {
   return sum;
 }
 
-// Squared, from the point with coordinates `at(axis)` to a box stored as its low corner and then its
-// high one. Never above the distance to a point in the box, since every step rounds monotonically.
+// Squared, from the point with coordinates `at(axis)` to a box stored as its low corner and then
+// its high one. Never above the distance to a point in the box, since every step rounds
+// monotonically.
 template <class T, class At>
 GEODESIC_INLINE T box_distance(At at, const T* box, int dim) {
   return sum_of_squares(dim, [&](int axis) {
@@ -70,7 +71,8 @@ GEODESIC_INLINE T chord(const T* a, const T* b, int dim) {
     largest = step > largest ? step : largest;
   }
   const T scale = safe_scale(largest);
-  return std::sqrt(sum_of_squares(dim, [&](int axis) { return (a[axis] - b[axis]) * scale; })) / scale;
+  return std::sqrt(sum_of_squares(dim, [&](int axis) { return (a[axis] - b[axis]) * scale; })) /
+         scale;
 }
 
 template <class T>

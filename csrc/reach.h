@@ -103,7 +103,8 @@ GEODESIC_INLINE Ball<T> clump_at(const Space& space, int center) {
   auto other = [&](int slot, T) { return slot != center; };
   Ball<T> clump{0, nearest_where(space, center, space.reach(center), other).squared};
   for (;;) {
-    const Ball<T> wider = ball(space, center, clump.farthest * (kClumpGap * kClumpGap), kLargestClump + 1);
+    const Ball<T> wider =
+        ball(space, center, clump.farthest * (kClumpGap * kClumpGap), kLargestClump + 1);
     if (wider.points > kLargestClump) return {1, 0};
     if (wider.points == clump.points) return clump;
     clump = wider;
@@ -112,7 +113,8 @@ GEODESIC_INLINE Ball<T> clump_at(const Space& space, int center) {
 
 // Among other clumps, one member of each reaches as many points as k clumps of its size hold.
 template <class T, class Space>
-GEODESIC_INLINE T reach_among_clumps(const Space& space, int center, Ball<T> clump, int k, T limit) {
+GEODESIC_INLINE T reach_among_clumps(const Space& space, int center, Ball<T> clump, int k,
+                                     T limit) {
   if (k >= INT32_MAX / (2 * kLargestClump)) return 0;
   auto earlier = [&](int slot, T) { return precedes(space, slot, center); };
   if (nearest_where(space, center, clump.farthest, earlier).slot >= 0) return 0;
@@ -122,9 +124,13 @@ GEODESIC_INLINE T reach_among_clumps(const Space& space, int center, Ball<T> clu
   // So that neither a chance pair nor a lone fragment counts, look at the near and far ends.
   const T farthest = ball(space, center, reach, INT32_MAX).farthest;
   for (int end = 0; end < 2; ++end) {
-    auto outside = [&](int, T squared) { return end ? squared == farthest : squared > clump.farthest; };
-    const int other = nearest_where(space, center, reach, outside).slot;
-    if (other < 0 || clump_at<T>(space, other).points == 1) return 0;
+    auto outside = [&](int, T squared) {
+      return end ? squared == farthest : squared > clump.farthest;
+    };
+    const Neighbor<T> other = nearest_where(space, center, reach, outside);
+    if (other.slot < 0) return 0;
+    const Ball<T> theirs = clump_at<T>(space, other.slot);
+    if (theirs.points == 1 || theirs.farthest >= other.squared) return 0;  // Or it is all one.
   }
   return reach;
 }
@@ -193,7 +199,7 @@ GEODESIC_INLINE T widened_reach(const Space& space, int center, int k, T limit) 
   const T reach = space.reach(center);
   if (reach == limit) return reach;
   const Ball<T> clump = clump_at<T>(space, center);
-  const T wider = clump.points > 1                ? reach_among_clumps(space, center, clump, k, limit)
+  const T wider = clump.points > 1 ? reach_among_clumps(space, center, clump, k, limit)
                   : looks_for_lines(space.dim, k) ? reach_across_lines<T>(space, center)
                                                   : 0;
   return wider < reach ? reach : wider < limit ? wider : limit;

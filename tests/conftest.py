@@ -1,3 +1,4 @@
+import emulation
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -7,12 +8,19 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=20 if emulation.LIBRARY else 100,
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["cpu", *(["cuda"] if torch.cuda.is_available() else [])])
+@pytest.fixture(
+    params=["emulated"] if emulation.LIBRARY else ["cpu", *["cuda"] * torch.cuda.is_available()]
+)
 def device(request):
-    return torch.device(request.param)
+    """Under ``emulated`` tensors are on the CPU, and the CUDA back end runs on them."""
+    if request.param != "emulated":
+        yield torch.device(request.param)
+        return
+    with emulation.emulated():
+        yield torch.device("cpu")

@@ -78,7 +78,8 @@ void bind(nb::module_& module) {
         return on_surface(arrays, std::get<0>(points), [&](auto zero, auto* graph) {
           using T = decltype(zero);
           auto pairs = [&](int64_t size) {
-            const auto [query, point, distance] = call<std::tuple<Array, Array, Array>>(allocate, size);
+            const auto [query, point, distance] =
+                call<std::tuple<Array, Array, Array>>(allocate, size);
             return PairOutput<T>{data<int64_t>(query), data<int64_t>(point), data<T>(distance)};
           };
           search<T>(graph, cloud_of<T>(points), cloud_of<T>(queries), search_of(fields),
@@ -111,5 +112,6 @@ void bind(nb::module_& module) {
 }  // namespace
 }  // namespace geodesic
 
-#define GEODESIC_DEFINE_MODULE(name) NB_MODULE(name, module) { geodesic::bind(module); }
+#define GEODESIC_DEFINE_MODULE(name) \
+  NB_MODULE(name, module) { geodesic::bind(module); }
 GEODESIC_DEFINE_MODULE(GEODESIC_MODULE)

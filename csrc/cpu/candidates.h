@@ -173,7 +173,8 @@ class Candidates {
   // Stable.
   I* sort_by_key(I* ranks, int size, int lane) {
     if (size > 8 * lanes + 32) {
-      std::stable_sort(ranks, ranks + size, [&](I a, I b) { return keys_[a][lane] < keys_[b][lane]; });
+      std::stable_sort(ranks, ranks + size,
+                       [&](I a, I b) { return keys_[a][lane] < keys_[b][lane]; });
       return ranks;
     }
     I *keys = row_keys_.reserve(size + lanes), *order = order_.reserve(size + lanes);
@@ -183,7 +184,8 @@ class Candidates {
       IV before{};
       for (int i = 0; i < size; ++i)
         before = keys[i] < (i < place ? key + 1 : key) ? before + 1 : before;
-      for (int i = first; i < std::min(size, first + lanes); ++i) order[before[i - first]] = ranks[i];
+      for (int i = first; i < std::min(size, first + lanes); ++i)
+        order[before[i - first]] = ranks[i];
     }
     return order;
   }

@@ -14,7 +14,8 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
   const Cloud<T>& nodes = graph.nodes;
   std::vector<int64_t> order(sources), ptr(nodes.examples + 1);
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return source[a] < source[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](int64_t a, int64_t b) { return source[a] < source[b]; });
   std::vector<T> pos(sources * nodes.dim);
   for (int64_t i = 0; i < sources; ++i)
     std::copy_n(nodes.point(source[order[i]]), nodes.dim, &pos[i * nodes.dim]);
@@ -53,6 +54,7 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
 }
 
 template void distance(const Graph<float>&, const int64_t*, int64_t, double, float*, int64_t, int);
-template void distance(const Graph<double>&, const int64_t*, int64_t, double, double*, int64_t, int);
+template void distance(const Graph<double>&, const int64_t*, int64_t, double, double*, int64_t,
+                       int);
 
 }  // namespace geodesic

@@ -37,12 +37,13 @@ void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uin
       if (search.select == Select::nearest && needed < tree.size) {
         gatherer.keep_within(gatherer.gather_nearest(tree, needed, limit, distances));
       } else {
-        gatherer.gather(tree, distances, [&](auto) { return splat(limit); },
-                        [&](int) { return splat(limit); });
+        gatherer.gather(
+            tree, distances, [&](auto) { return splat(limit); }, [&](int) { return splat(limit); });
       }
       Candidates<T>& found = gatherer.candidates(tree.size);
       const IntVec<T> row = groups[example].group_rows(group);
-      const IntVec<T> own = same[example] || search.select != Select::uniform ? row : found.nearest();
+      const IntVec<T> own =
+          same[example] || search.select != Select::uniform ? row : found.nearest();
       found.write(search, limit, {queries.ptr[example], row, own, own}, rows, thread,
                   [&](V squared) { return square_root(squared) * unscale; });
     }

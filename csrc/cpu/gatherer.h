@@ -23,10 +23,12 @@ class Gatherer {
   // Collects each slot with `distances(slot) <= slot_bound(slot)` in some lane. `node_bound(node)`
   // is at least the bound of every slot below it. Lanes over their bound become NaN.
   template <class Distances, class NodeBound, class SlotBound>
-  void gather(const Tree<T>& tree, Distances distances, NodeBound node_bound, SlotBound slot_bound) {
+  void gather(const Tree<T>& tree, Distances distances, NodeBound node_bound,
+              SlotBound slot_bound) {
     const V* query = query_.data();
     tree.walk(
-        query, [&](auto node) { return at_most(tree.box_distances(query, node), node_bound(node)); },
+        query,
+        [&](auto node) { return at_most(tree.box_distances(query, node), node_bound(node)); },
         [&](int begin, int end) { add_leaf(tree, begin, end, distances, slot_bound); });
   }
 
@@ -75,8 +77,8 @@ class Gatherer {
 
  private:
   template <class Distances, class SlotBound>
-  __attribute__((noinline)) void add_leaf(const Tree<T>& tree, int begin, int end, Distances distances,
-                                SlotBound slot_bound) {
+  __attribute__((noinline)) void add_leaf(const Tree<T>& tree, int begin, int end,
+                                          Distances distances, SlotBound slot_bound) {
     int size = size_;
     Entry* entries = entries_.reserve(size + end - begin, size);
     V* found = distances_.reserve(size + end - begin, size);

@@ -31,7 +31,8 @@ struct OffSurface {
 template <class T>
 int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threads);
 
-// The symmetric kNN graph described in `reach.h`, each row in ascending order. `normal` may be null.
+// The symmetric kNN graph described in `reach.h`, each row in ascending order. `normal` may be
+// null.
 template <class T>
 void neighbor_graph(const Cloud<T>& cloud, const T* normal, int k, double max_length,
                     int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate, int threads);

@@ -1,9 +1,8 @@
 // Puts points on a surface.
 #pragma once
 
-#include "parallel.h"
-
 #include "../views.h"
+#include "parallel.h"
 
 namespace geodesic {
 

@@ -33,7 +33,8 @@ class Builder {
         rows_(cloud.total(), true, threads) {}
 
   void build(int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate) {
-    for_each_group([&](int64_t example, int group, int thread) { find_reach(example, group, thread); });
+    for_each_group(
+        [&](int64_t example, int group, int thread) { find_reach(example, group, thread); });
     if (any_suspect_) widen_reach();
     list_all_edges();
     write(rowptr, allocate);
@@ -80,7 +81,8 @@ class Builder {
         facing[axis][lane] = normals[int64_t(row[lane]) * tree.dim + axis];
     body([&](int slot) {
       const T* other = normals + int64_t(tree.rows[slot]) * tree.dim;
-      return opposed<T>(facing.data(), other, tree.dim) ? splat(T(NAN)) : tree.distances(query, slot);
+      return opposed<T>(facing.data(), other, tree.dim) ? splat(T(NAN))
+                                                        : tree.distances(query, slot);
     });
   }
 
@@ -95,7 +97,8 @@ class Builder {
         found = gatherer.gather_nearest(tree, k_ + 1, limit, distances);  // Each finds itself too.
         suspects = may_be_in_clump(tree, group, gatherer, k_, distances);
       });
-      if (looks_for_lines(tree.dim, k_)) suspects |= may_be_on_line(cloud_.point(cloud_.ptr[example]), tree.scale, gatherer, found);
+      if (looks_for_lines(tree.dim, k_))
+        suspects |= may_be_on_line(cloud_.point(cloud_.ptr[example]), tree.scale, gatherer, found);
       suspects &= below(found, splat(limit)) & below(splat<Int<T>>(-1), tree.group_rows(group));
       if (suspects) any_suspect_.store(true, std::memory_order_relaxed);
     }
@@ -112,7 +115,8 @@ class Builder {
       store(&widened[first + group * lanes], load(reach(example) + group * lanes));
       for (unsigned left = suspects_[first / lanes + group]; left; left &= left - 1) {
         const int slot = group * lanes + __builtin_ctz(left);
-        widened[first + slot] = widened_reach(space, slot, k_, reach_limit(max_length_, tree.scale));
+        widened[first + slot] =
+            widened_reach(space, slot, k_, reach_limit(max_length_, tree.scale));
       }
     });
     reach_ = std::move(widened);
@@ -129,7 +133,8 @@ class Builder {
     parallel_for(cloud_.examples, threads_, [&](int64_t example, int) {
       if (forest_[example].size > 0) raise_node_reach(example, forest_[example].root());
     });
-    for_each_group([&](int64_t example, int group, int thread) { list_edges(example, group, thread); });
+    for_each_group(
+        [&](int64_t example, int group, int thread) { list_edges(example, group, thread); });
   }
 
   void list_edges(int64_t example, int group, int thread) {
@@ -139,7 +144,8 @@ class Builder {
     Gatherer<T>& gatherer = gatherers_[thread];
     with_distances(example, group, gatherer, [&](auto distances) {
       gatherer.gather(
-          tree, distances, [=](Node node) { return greater(own, splat(subtree_reach[node.index])); },
+          tree, distances,
+          [=](Node node) { return greater(own, splat(subtree_reach[node.index])); },
           [=](int slot) { return greater(own, splat(slot_reach[slot])); });
     });
     const IntVec<T> row = tree.group_rows(group);
@@ -206,7 +212,7 @@ class Builder {
   const Forest<T> forest_;
   const std::vector<Task> tasks_;
   Buffer<T> reach_, node_reach_;  // Squared and scaled: by slot, and the largest below each node.
-  Buffer<unsigned> suspects_;  // For each group, the lanes whose reach may need widening.
+  Buffer<unsigned> suspects_;     // For each group, the lanes whose reach may need widening.
   std::atomic<bool> any_suspect_{false};
   PerThread<Gatherer<T>> gatherers_;
   Rows<T> rows_;

@@ -54,9 +54,8 @@ void parallel_for(int64_t tasks, int threads, Body body) {
 // Calls `body(begin, end)` for ranges of at most `grain` that cover 0 to `size`.
 template <class Body>
 void parallel_ranges(int64_t size, int64_t grain, int threads, Body body) {
-  parallel_for((size + grain - 1) / grain, threads, [&](int64_t task, int) {
-    body(task * grain, std::min(size, (task + 1) * grain));
-  });
+  parallel_for((size + grain - 1) / grain, threads,
+               [&](int64_t task, int) { body(task * grain, std::min(size, (task + 1) * grain)); });
 }
 
 // One value for each thread, a cache line apart.

@@ -25,7 +25,7 @@ class Rows {
   Row& make(int64_t row, int size, int thread) {
     Arena& arena = arenas_[thread];
     const int64_t columns = with_distance_ ? 2 : 1;
-    if (arena.used + size + kLanes<T> > arena.capacity) {
+    if (arena.used + size + kLanes < T >> arena.capacity) {
       const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 18);
       arena.capacity = std::max<int64_t>(doubled, size + kLanes<T>);
       arena.blocks.emplace_back(arena.capacity * columns);

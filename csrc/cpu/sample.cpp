@@ -55,7 +55,8 @@ class Pyramid {
         const V* from = &vectors_[start_[level - 1] + int64_t(block) * kFan];
         V high[4] = {from[0], from[1], from[2], from[3]};
         for (int j = 4; j < kFan; ++j) high[j % 4] = greater(high[j % 4], from[j]);
-        vectors_[start_[level] + block] = greater(greater(high[0], high[1]), greater(high[2], high[3]));
+        vectors_[start_[level] + block] =
+            greater(greater(high[0], high[1]), greater(high[2], high[3]));
         if (level + 1 < levels_) mark(block / kFan);
       }
     }

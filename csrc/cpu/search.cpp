@@ -22,7 +22,8 @@ struct Searcher {
     const int reached = sweep.reached_count();
     if (homes.start.empty()) {
       Entry* entry = entries.reserve(reached);
-      for (int i = 0; i < reached; ++i) entry[i] = {sweep.node_of(sweep.reached(i)), sweep.reached(i)};
+      for (int i = 0; i < reached; ++i)
+        entry[i] = {sweep.node_of(sweep.reached(i)), sweep.reached(i)};
       size = reached;
       distances = labels;
       return;
@@ -93,8 +94,8 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
     Sweep<T>& sweep = searcher.sweep;
     const auto& homes = residents[example];
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
-      typename Candidates<T>::Queries lanes{queries.ptr[example], groups[example].group_rows(group),
-                                            {}, splat<Int<T>>(-1)};
+      typename Candidates<T>::Queries lanes{
+          queries.ptr[example], groups[example].group_rows(group), {}, splat<Int<T>>(-1)};
       Vec<T> bound = splat<T>(-1);  // An unused lane must not hold the sweep open.
       sweep.start(graph, example, limit);
       for (int lane = 0; lane < kLanes<T> && lanes.row[lane] >= 0; ++lane) {

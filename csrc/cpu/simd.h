@@ -212,7 +212,9 @@ template <class T>
 Vec<T> gather_first(const T* from, Vec<int32_t> index, int count);
 
 #if defined(__AVX512F__)
-GEODESIC_INLINE __mmask16 first_lanes(int count) { return below(lane_numbers<int>(), splat(count)); }
+GEODESIC_INLINE __mmask16 first_lanes(int count) {
+  return below(lane_numbers<int>(), splat(count));
+}
 
 template <class T>
 GEODESIC_INLINE Vec<T> load_first(const T* from, int count) {
@@ -224,7 +226,8 @@ GEODESIC_INLINE void store_first(Lane<V>* to, V vector, int count) {
 }
 template <class T>
 GEODESIC_INLINE Vec<T> gather_first(const T* from, Vec<int32_t> index, int count) {
-  return Vec<T>(_mm512_mask_i32gather_epi32(__m512i{}, first_lanes(count), __m512i(index), from, 4));
+  return Vec<T>(
+      _mm512_mask_i32gather_epi32(__m512i{}, first_lanes(count), __m512i(index), from, 4));
 }
 #elif defined(__AVX2__)
 GEODESIC_INLINE __m256i first_lanes(int count) { return __m256i(lane_numbers<int>() < count); }

@@ -139,8 +139,10 @@ class Sweep {
       }
     }
     if (kScan)
-      for (int slot = 0, slots = kSparse ? handed_out_ : size_; slot < slots; slot += kLanes<int32_t>)
-        tail = pack(tail, lane_numbers<int32_t>() + slot, below(Vec<int32_t>{}, load(fallen + slot)));
+      for (int slot = 0, slots = kSparse ? handed_out_ : size_; slot < slots;
+           slot += kLanes<int32_t>)
+        tail =
+            pack(tail, lane_numbers<int32_t>() + slot, below(Vec<int32_t>{}, load(fallen + slot)));
     queued_ = int(tail - next_.data());
   }
 

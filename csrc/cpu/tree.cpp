@@ -109,7 +109,8 @@ void fill(Tree<T>& tree, const T* pos, int rows, const uint8_t* keep) {
   const T scale = tree.scale;
   for (int axis = 0; axis < dim; ++axis) {
     T* column = tree.columns + axis * tree.stride;
-    for (int slot = 0; slot < size; ++slot) column[slot] = pos[tree.rows[slot] * dim + axis] * scale;
+    for (int slot = 0; slot < size; ++slot)
+      column[slot] = pos[tree.rows[slot] * dim + axis] * scale;
     std::fill(column + size, column + padded, T(NAN));
   }
   std::fill(tree.rows + size, tree.rows + padded, -1);
@@ -147,8 +148,14 @@ Forest<T>::Forest(const Cloud<T>& cloud, const std::vector<T>& scales, const uin
   axes_.reserve(slots_ / lanes * 2);
   for (int64_t example = 0, slot = 0; example < cloud.examples; ++example) {
     const int64_t stride = vectors_for<T>(cloud.size(example)) * lanes, node = slot / lanes * 2;
-    trees_[example] = {0, dim, scales[example], stride, columns_.data() + slot * dim,
-                       rows_.data() + slot, boxes_.data() + node * 2 * dim, axes_.data() + node};
+    trees_[example] = {0,
+                       dim,
+                       scales[example],
+                       stride,
+                       columns_.data() + slot * dim,
+                       rows_.data() + slot,
+                       boxes_.data() + node * 2 * dim,
+                       axes_.data() + node};
     slot += stride;
   }
 

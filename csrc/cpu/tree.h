@@ -41,7 +41,8 @@ struct Tree {
 
   // Squared, from each lane of `query`, which has a vector for each axis.
   GEODESIC_INLINE Vec<T> distances(const Vec<T>* query, int slot) const {
-    return sum_of_squares(dim, [&](int axis) { return query[axis] - columns[axis * stride + slot]; });
+    return sum_of_squares(dim,
+                          [&](int axis) { return query[axis] - columns[axis * stride + slot]; });
   }
 
   // `box_distance` in each lane.

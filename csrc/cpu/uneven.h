@@ -1,5 +1,5 @@
-// The CPU's side of `widened_reach`: its view of a tree, and two quick tests that clear nearly every
-// point of an evenly sampled cloud. They may suspect too many points, but never too few.
+// The CPU's side of `widened_reach`: its view of a tree, and two quick tests that clear nearly
+// every point of an evenly sampled cloud. They may suspect too many points, but never too few.
 #pragma once
 
 #include "../reach.h"
@@ -46,8 +46,8 @@ struct TreeSpace {
   }
 };
 
-// After `gather_nearest` of k + 1 points. A clump's gap either lies among those, or beyond them, and
-// then no more points than the largest clump has can be close by.
+// After `gather_nearest` of k + 1 points. A clump's gap either lies among those, or beyond them,
+// and then no more points than the largest clump has can be close by.
 template <class T, class Distances>
 unsigned may_be_in_clump(const Tree<T>& tree, int group, const Gatherer<T>& gatherer, int k,
                          Distances distances) {
@@ -72,17 +72,21 @@ template <class T>
 unsigned may_be_on_line(const T* pos, T scale, Gatherer<T>& gatherer, Vec<T> reach) {
   using V = Vec<T>;
   const V* center = gatherer.query();
-  auto step = [&](int row, int axis) { return pos[int64_t(row) * 3 + axis] * scale - center[axis]; };
+  auto step = [&](int row, int axis) {
+    return pos[int64_t(row) * 3 + axis] * scale - center[axis];
+  };
   gatherer.keep_within(reach);
   V along[3] = {};
   gatherer.for_each([&](int row, V squared) {
-    for (int axis = 0; axis < 3; ++axis) along[axis] = squared == reach ? step(row, axis) : along[axis];
+    for (int axis = 0; axis < 3; ++axis)
+      along[axis] = squared == reach ? step(row, axis) : along[axis];
     return true;
   });
   const V inverse = 1 / square_root(reach), width = reach * T(4.4 * kLineWidth * kLineWidth);
   unsigned suspects = below(V{}, reach);
   gatherer.for_each([&](int row, V squared) {
-    const V ahead = (step(row, 0) * along[0] + step(row, 1) * along[1] + step(row, 2) * along[2]) * inverse;
+    const V ahead =
+        (step(row, 0) * along[0] + step(row, 1) * along[1] + step(row, 2) * along[2]) * inverse;
     suspects &= ~(at_most(squared, reach) & below(width, squared - ahead * ahead));
     return suspects != 0;
   });

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from .records import MAX_SIZE, NOT_FINITE, UNSORTED, Graph, Side
+from .records import MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Side
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
@@ -53,7 +53,7 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
 
 
 def _conform_side(side: Side, dtype: torch.dtype) -> Side:
-    pos, batch, name, batch_name = side
+    pos, batch, name, batch_name, _ = side
     if pos.dim() == 1:
         pos = pos.unsqueeze(1)
     if pos.dim() != 2 or pos.size(1) == 0 or pos.is_complex():
@@ -95,12 +95,19 @@ def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -
     return last + 1 if batch_size is None else batch_size
 
 
-def offsets(side: Side, examples: int) -> Tensor:
-    """Where each example starts, and where the last one ends."""
-    numbers = torch.arange(examples + 1, device=side.pos.device)
-    if side.batch is None:
-        return numbers.clamp_(max=1).mul_(side.pos.size(0))
-    return torch.searchsorted(side.batch, numbers)
+def first_without_source(sources: Cloud, targets: Cloud) -> Tensor:
+    """``[1]``: the first example with targets and no source, or -1."""
+    lonely = (sources.ptr.diff() == 0) & (targets.ptr.diff() > 0)
+    found, example = lonely.max(dim=0, keepdim=True)
+    return example.where(found, -1)
+
+
+def has_sources(lonely: int = -1) -> None:
+    if lonely >= 0:
+        raise ValueError(
+            f"example {lonely} has points in 'pos_y' and none in 'pos_x' to interpolate from; "
+            "check 'batch_x' and 'batch_y'"
+        )
 
 
 def off_surface(side: Side, row: int) -> ValueError:
@@ -110,14 +117,19 @@ def off_surface(side: Side, row: int) -> ValueError:
     )
 
 
-def in_range(index: Tensor, size: int, name: str) -> None:
+def bounds(index: Tensor) -> Tensor:
+    """``[2]``: the lowest and the highest index, for :func:`in_range`."""
     if index.numel():
-        low, high = torch.stack(torch.aminmax(index)).tolist()
-        if low < 0 or high >= size:
-            raise ValueError(
-                f"'{name}' holds {low if low < 0 else high} but there are {size} nodes; "
-                "number them from 0 through the whole batch"
-            )
+        return torch.stack(torch.aminmax(index))
+    return -torch.arange(2, device=index.device)
+
+
+def in_range(low: int, high: int, size: int, name: str) -> None:
+    if low < 0 or high >= size:
+        raise ValueError(
+            f"'{name}' holds {low if low < 0 else high} but there are {size} nodes; "
+            "number them from 0 through the whole batch"
+        )
 
 
 def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:
@@ -127,6 +139,4 @@ def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:
             f"'num_samples' must be one number or one for each of the {len(sizes)} examples, got "
             f"shape {list(counts.shape)}; pass 'batch_size' if the last examples are empty"
         )
-    if (counts < 0).any():
-        raise ValueError(f"'num_samples' must not be negative, got {int(counts.min())}")
     return counts.to(sizes.device, non_blocking=True)

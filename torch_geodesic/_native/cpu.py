@@ -3,13 +3,23 @@
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .checks import count_examples, offsets
-from .records import Cloud, Graph, Neighbors, OffSurfaceError, Sampling, Search, Side, export
+from . import checks
+from .records import (
+    Cloud,
+    Graph,
+    Neighbors,
+    OffSurfaceError,
+    Sampling,
+    Search,
+    Side,
+    export,
+    with_examples,
+)
 
 
 def _widest_extension() -> ModuleType:
@@ -27,22 +37,38 @@ def _run(name: str, *args: Any) -> Any:
     return getattr(_kernels, name)(*export(args), torch.get_num_threads())
 
 
-def survey(sides: Sequence[Side], batch_size: int | None, at_least: int = 1) -> list[Cloud]:
-    """Checks the values, and gives every side the same number of examples."""
-    examples = at_least
+class Scene(NamedTuple):
+    clouds: list[Cloud]
+    graph: Graph | None
+
+
+def prepare(
+    sides: Sequence[Side], batch_size: int | None, surface: Graph | Neighbors | None, dense: int
+) -> Scene:
+    """Checks the values, and gives the sides and the surface the same number of examples.
+
+    Given :class:`Neighbors`, it builds the surface on ``sides[dense]``.
+    """
+    examples = len(surface.ptr) - 1 if isinstance(surface, Graph) else 1
     for side in sides:
         last = -1 if len(side.pos) == 0 else 0 if side.batch is None else int(side.batch[-1])
         faults = _run("inspect", side.pos, side.batch)
-        examples = max(examples, count_examples(side, faults, last, batch_size))
-    return [Cloud(side.pos, offsets(side, examples)) for side in sides]
+        examples = max(examples, checks.count_examples(side, faults, last, batch_size))
+    clouds = [Cloud(side.pos, _offsets(side, examples)) for side in sides]
+    if isinstance(surface, Neighbors):
+        return Scene(clouds, _neighbor_graph(clouds[dense], surface))
+    return Scene(clouds, surface and surface._replace(ptr=with_examples(surface.ptr, examples)))
 
 
-def survey_and_build(
-    sides: Sequence[Side], batch_size: int | None, dense: int, neighbors: Neighbors
-) -> tuple[list[Cloud], Graph]:
-    """:func:`survey`, and a surface on ``sides[dense]``."""
-    clouds = survey(sides, batch_size)
-    pos, ptr = clouds[dense]
+def _offsets(side: Side, examples: int) -> Tensor:
+    numbers = torch.arange(examples + 1, device="cpu")
+    if side.batch is None:
+        return numbers.clamp_(max=1).mul_(len(side.pos))
+    return torch.searchsorted(side.batch, numbers)
+
+
+def _neighbor_graph(cloud: Cloud, neighbors: Neighbors) -> Graph:
+    pos, ptr = cloud
     rowptr = ptr.new_empty(len(pos) + 1)
     edges: list[Tensor] = []
 
@@ -51,8 +77,8 @@ def survey_and_build(
         return export(tuple(edges))
 
     k, max_length, normal = neighbors
-    _run("neighbor_graph", clouds[dense], normal, k, max_length, rowptr, allocate)
-    return clouds, Graph(pos, ptr, rowptr, *edges)
+    _run("neighbor_graph", cloud, normal, k, max_length, rowptr, allocate)
+    return Graph(pos, ptr, rowptr, *edges)
 
 
 def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
@@ -61,9 +87,10 @@ def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
     return out
 
 
-def search(
-    graph: Graph | None, points: Cloud, queries: Cloud, rule: Search, with_distance: bool
-) -> tuple[Tensor, Tensor]:
+def search(scene: Scene, rule: Search, with_distance: bool) -> tuple[Tensor, Tensor]:
+    graph, points, queries = scene.graph, scene.clouds[0], scene.clouds[-1]
+    if rule.interpolate:
+        checks.has_sources(int(checks.first_without_source(points, queries)))
     out: list[Tensor] = []
 
     def allocate(size: int) -> Any:
@@ -75,9 +102,9 @@ def search(
     return out[0], out[1]
 
 
-def sample(graph: Graph | None, points: Cloud, sampling: Sampling) -> Tensor:
-    out = points.ptr.new_empty(int(sampling.out_ptr[-1]))
-    if (row := _run("sample", graph, points, sampling, out)) >= 0:
+def sample(scene: Scene, sampling: Sampling, total: int) -> Tensor:
+    out = sampling.out_ptr.new_empty(total)
+    if (row := _run("sample", scene.graph, scene.clouds[0], sampling, out)) >= 0:
         raise OffSurfaceError(row)
     return out
 

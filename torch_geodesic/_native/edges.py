@@ -1,59 +1,62 @@
 """From a list of edges to the CSR graph that kernels read."""
 
-from collections.abc import Callable
+from types import ModuleType
 
 import torch
 from torch import Tensor
 
-from . import checks
-from .records import Cloud, Graph
+from . import checks, launcher
+from .records import Graph, Side
 
 
 def graph_from_edges(
-    chords: Callable[[Tensor, Tensor, Tensor], Tensor],
-    cloud: Cloud,
-    edge_index: Tensor,
-    length: Tensor | None,
+    backend: ModuleType, side: Side, edge_index: Tensor, length: Tensor | None
 ) -> Graph:
     """Adds each edge's reverse, drops loops and keeps the shortest of repeated edges."""
-    pos, ptr = cloud
-    checks.same_device(pos=pos, edge_index=edge_index, length=length)
+    checks.same_device(pos=side.pos, edge_index=edge_index, length=length)
     if edge_index.dim() != 2 or edge_index.size(0) != 2:
         raise ValueError(
             f"'edge_index' must have shape [2, E], got {list(edge_index.shape)}; transpose a list "
             "of pairs with .t()"
         )
+    if length is not None and length.shape != edge_index.shape[1:]:
+        raise ValueError(
+            f"'length' must have one entry for each edge, shape [{edge_index.size(1)}], got "
+            f"{list(length.shape)}"
+        )
     edge_index = checks.indices(edge_index, "edge_index")
-    nodes = len(pos)
-    checks.in_range(edge_index, nodes, "edge_index")
+    ((pos, ptr),) = backend.prepare([side], None, None, 0).clouds
+    given = pos.new_zeros(0) if length is None else length.to(pos.dtype)
+
+    # Everything up to the one wait for the device is safe on any indices.
+    source, target = edge_index
+    keys, order = torch.cat([source << 32 | target, target << 32 | source]).sort()
+    is_new = (keys.diff(prepend=keys[:1] - 1) != 0) & (keys >> 32 != keys & 0xFFFFFFFF)
     example = torch.bucketize(edge_index, ptr, right=True)
-    if not torch.equal(example[0], example[1]):
+    tallies = [is_new, example[0] != example[1], ~((given >= 0) & (given < torch.inf))]
+    wanted = torch.cat([checks.bounds(edge_index), torch.stack([each.sum() for each in tallies])])
+    low, high, edges, crossing, bad_lengths = launcher.fetch(wanted)
+    checks.in_range(low, high, len(pos), "edge_index")
+    if crossing:
         raise ValueError(
             "'edge_index' joins nodes of different examples; offset each example's indices by the "
             "number of nodes before it"
         )
-    if length is not None:
-        if length.shape != edge_index.shape[1:]:
-            raise ValueError(
-                f"'length' must have one entry for each edge, shape [{edge_index.size(1)}], got "
-                f"{list(length.shape)}"
-            )
-        length = length.to(pos.dtype)
-        if not (length >= 0).logical_and_(length < torch.inf).all():
-            raise ValueError("'length' must be finite and not negative; leave impassable edges out")
+    if bad_lengths:
+        raise ValueError("'length' must be finite and not negative; leave impassable edges out")
 
-    source, target = edge_index
-    # Loops share the key -1, which sorts first. So does one extra entry, so that it is always there.
-    keys = torch.cat([source * nodes + target, target * nodes + source])
-    keys = torch.cat([keys.masked_fill_((source == target).repeat(2), -1), keys.new_full((1,), -1)])
-    keys, inverse = torch.unique(keys, return_inverse=True)
-    row = keys[1:].div(max(nodes, 1), rounding_mode="floor")
-    col = keys[1:] - row * nodes
-    if length is None:
-        length = chords(pos, row, col)
-    else:
-        shortest = length.new_full(keys.shape, torch.inf)
-        # abs() turns -0 into 0: kernels order lengths by their bits.
-        length = shortest.scatter_reduce_(0, inverse[:-1], length.repeat(2), "amin")[1:].abs()
-    rowptr = torch.searchsorted(row, torch.arange(nodes + 1, device=pos.device))
+    # Each key goes to its edge's place. Loops go to a spare place at the end.
+    place = (is_new.cumsum(0) - 1).masked_fill_(keys >> 32 == keys & 0xFFFFFFFF, edges)
+
+    def least(values: Tensor) -> Tensor:
+        out = values.new_zeros(edges + 1)
+        return out.scatter_reduce_(0, place, values, "amin", include_self=False)[:edges]
+
+    keys = least(keys)
+    row, col = keys >> 32, keys & 0xFFFFFFFF
+    # abs() turns -0 into 0: kernels order lengths by their bits.
+    length = (
+        backend.chords(pos, row, col) if length is None else least(given.repeat(2)[order]).abs()
+    )
+    rowptr = torch.searchsorted(row, torch.arange(len(pos) + 1, device=pos.device))
     return Graph(pos, ptr, rowptr, col.int(), length)

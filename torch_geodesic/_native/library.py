@@ -5,16 +5,17 @@ the same ``ValueError`` comes out of compiled code. A ``surface`` is the list of
 or empty. None of these operators carries a gradient.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import checks, cpu
+from . import checks, cpu, cuda, launcher
 from .edges import graph_from_edges
-from .records import Cloud, Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
+from .records import Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
 
 _library = torch.library.Library("torch_geodesic", "DEF")
 
@@ -36,29 +37,32 @@ def _unknown_size() -> Any:
 def _backend(tensor: Tensor) -> ModuleType:
     if tensor.is_cpu:
         return cpu
+    if tensor.is_cuda:
+        return cuda
     raise ValueError(f"there are no kernels for {tensor.device}; move the points to cpu or cuda")
 
 
-def _prepare(
+@contextmanager
+def _prepared(
     sides: Sequence[Side],
     batch_size: int | None,
     geodesic: bool,
     surface: Sequence[Tensor],
     dense: int = 0,
-) -> tuple[ModuleType, list[Cloud], Graph | None]:
+) -> Iterator[tuple[ModuleType, Any]]:
+    """The back end and its scene. A row off the surface, whenever it is found, gets its error."""
     sides, graph = checks.conform(sides, Graph(*surface) if surface else None)
     backend = _backend(sides[0].pos)
-    if geodesic and graph is None:
-        return backend, *backend.survey_and_build(sides, batch_size, dense, Neighbors())
-    clouds = backend.survey(sides, batch_size, 1 if graph is None else len(graph.ptr) - 1)
-    if graph is not None and (missing := len(clouds[0].ptr) - len(graph.ptr)):
-        graph = graph._replace(ptr=torch.cat([graph.ptr, graph.ptr[-1:].expand(missing)]))
-    return backend, clouds, graph
+    try:
+        metric = (graph or Neighbors()) if geodesic else None
+        yield backend, backend.prepare(sides, batch_size, metric, dense)
+    except OffSurfaceError as error:
+        raise checks.off_surface(sides[dense], *error.args) from None
 
 
 def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     # A surface must not move with the caller's tensor, or a stale one could not be recognised.
-    return graph._replace(pos=graph.pos.clone())[:]
+    return graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone())[:]
 
 
 def _from_points(
@@ -75,16 +79,16 @@ def _from_points(
             )
         normal = torch.nn.functional.normalize(normal.double(), eps=1e-300)
         normal = normal.to(side.pos.dtype).contiguous()
-        sides.append(Side(normal, None, "normal", "batch"))
+        sides.append(Side(normal, None, "normal", "batch", is_position=False))
     neighbors = Neighbors(k, max_length, normal)
-    return _own_copy(_backend(pos).survey_and_build(sides, None, 0, neighbors)[1])
+    return _own_copy(_backend(pos).prepare(sides, None, neighbors, 0).graph)
 
 
 def _from_edges(
     pos: Tensor, batch: Tensor | None, edge_index: Tensor, length: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    backend, (cloud,), _ = _prepare([Side(pos, batch, "pos", "batch")], None, False, [])
-    return _own_copy(graph_from_edges(backend.chords, cloud, edge_index, length))
+    sides, _ = checks.conform([Side(pos, batch, "pos", "batch")], None)
+    return _own_copy(graph_from_edges(_backend(pos), sides[0], edge_index, length))
 
 
 def _fake_surface(pos: Tensor, *_: Any) -> tuple[Tensor, ...]:
@@ -122,21 +126,13 @@ def _search(
         sides = [Side(x, batch_x, "x", "batch")]
     else:
         prefix = "pos_" if interpolate else ""
-        sides = [Side(x, batch_x, f"{prefix}x", "batch_x"), Side(y, batch_y, f"{prefix}y", "batch_y")]
-    backend, clouds, graph = _prepare(sides, batch_size, geodesic, surface, int(interpolate))
+        sides = [
+            Side(x, batch_x, f"{prefix}x", "batch_x"),
+            Side(y, batch_y, f"{prefix}y", "batch_y"),
+        ]
     rule = Search(radius, cap, select, 0 if y is not None else 1 if loop else 2, int(interpolate))
-    try:
-        pairs, distance = backend.search(graph, clouds[0], clouds[-1], rule, with_distance)
-    except OffSurfaceError as error:
-        raise checks.off_surface(sides[interpolate], *error.args) from None
-    if interpolate:
-        lonely = (clouds[0].ptr.diff() == 0) & (clouds[1].ptr.diff() > 0)
-        if lonely.any():
-            raise ValueError(
-                f"example {int(lonely.nonzero()[0])} has points in 'pos_y' and none in 'pos_x' to "
-                "interpolate from; check 'batch_x' and 'batch_y'"
-            )
-    return pairs, distance
+    with _prepared(sides, batch_size, geodesic, surface, int(interpolate)) as (backend, scene):
+        return backend.search(scene, rule, with_distance)
 
 
 def _fake_search(
@@ -166,21 +162,21 @@ def _sample(
     same_stream: bool,
     seed: Tensor,
 ) -> Tensor:
-    side = Side(x, batch, "x", "batch")
-    backend, (cloud,), graph = _prepare([side], batch_size, geodesic, surface)
-    sizes = cloud.ptr.diff()
-    if num_samples is None:
-        # The tolerance covers a ratio that was rounded to float32 on its way here.
-        exact = sizes.double() * ratio
-        counts = (exact - (exact * 2**-23).clamp_(max=1e-3)).ceil_().long()
-    else:
-        counts = torch.minimum(checks.sample_counts(num_samples, sizes), sizes)
-    out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
-    sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed) % 2**64)
-    try:
-        return backend.sample(graph, cloud, sampling)
-    except OffSurfaceError as error:
-        raise checks.off_surface(side, *error.args) from None
+    sides = [Side(x, batch, "x", "batch")]
+    with _prepared(sides, batch_size, geodesic, surface) as (backend, scene):
+        sizes = scene.clouds[0].ptr.diff()
+        if num_samples is None:
+            # The tolerance covers a ratio that was rounded to float32 on its way here.
+            exact = sizes.double() * ratio
+            counts = (exact - (exact * 2**-23).clamp_(max=1e-3)).ceil_().long()
+        else:
+            counts = torch.minimum(checks.sample_counts(num_samples, sizes), sizes)
+        out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
+        total, least = launcher.fetch(torch.stack([out_ptr[-1], counts.min()]))
+        if least < 0:
+            raise ValueError(f"'num_samples' must not be negative, got {least}")
+        sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed) % 2**64)
+        return backend.sample(scene, sampling, total)
 
 
 sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=torch.long))
@@ -192,8 +188,10 @@ def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
     source = checks.indices(source, "source")
-    checks.in_range(source, len(graph.pos), "source")
-    return _backend(source).distance(graph, source, limit, int(graph.ptr.diff().max()))
+    largest = graph.ptr.diff().amax(dim=0, keepdim=True)
+    low, high, width = launcher.fetch(torch.cat([checks.bounds(source), largest]))
+    checks.in_range(low, high, len(graph.pos), "source")
+    return _backend(source).distance(graph, source, limit, width)
 
 
 distance = _register(

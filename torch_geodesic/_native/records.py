@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
@@ -20,6 +21,7 @@ class Side(NamedTuple):
     batch: Tensor | None
     name: str
     batch_name: str
+    is_position: bool = True  # Normals are only checked.
 
 
 class Cloud(NamedTuple):
@@ -61,6 +63,12 @@ class Sampling(NamedTuple):
 
 class OffSurfaceError(Exception):
     """A row of the dense side, the one argument, is not a node of the surface."""
+
+
+def with_examples(ptr: Tensor, examples: int) -> Tensor:
+    """Adds or drops empty examples at the end."""
+    missing = examples + 1 - len(ptr)
+    return torch.cat([ptr, ptr[-1:].expand(missing)]) if missing > 0 else ptr[: examples + 1]
 
 
 def export(value: Any) -> Any:

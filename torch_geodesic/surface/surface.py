@@ -59,7 +59,9 @@ class Surface:
         """
         k = _arguments.count(k, "k", least=1)
         longest = _arguments.length(max_edge_length, "max_edge_length")
-        return cls(*library.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest))
+        return cls(
+            *library.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)
+        )
 
     @classmethod
     def from_edges(
@@ -79,7 +81,9 @@ class Surface:
             batch: ``[N]`` sorted example numbers.
             length: ``[E]`` lengths; by default the straight distances between the ends.
         """
-        return cls(*library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length)))
+        return cls(
+            *library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
+        )
 
     @property
     def num_nodes(self) -> int:
@@ -94,7 +98,11 @@ class Surface:
     @property
     def num_pieces(self) -> int:
         """The number of connected pieces in the whole batch. Different pieces are ``inf`` apart."""
-        links = np.ones(len(self.col), dtype=bool), self.col.cpu().numpy(), self.rowptr.cpu().numpy()
+        links = (
+            np.ones(len(self.col), dtype=bool),
+            self.col.cpu().numpy(),
+            self.rowptr.cpu().numpy(),
+        )
         matrix = csr_array(links, shape=(self.num_nodes, self.num_nodes))
         return int(connected_components(matrix, directed=False, return_labels=False))
 

@@ -1,0 +1,119 @@
+// The CUDA extension. Each launcher of kernels.h is bound as `name(queue, like, arguments...)`,
+// where `like` is any array of the floating type to use, and each argument is converted by its C++
+// type.
+#include "../arrays.h"
+#include "kernels.h"
+
+namespace geodesic {
+namespace {
+
+// device, stream, stop, shared bytes, scratch
+using QueueFields = std::tuple<int, uintptr_t, OptionalArray, size_t, nb::handle>;
+
+template <class Value>
+struct As {};
+
+template <class Value>
+Value convert(nb::handle value, As<Value>) {
+  return nb::cast<Value>(value);
+}
+
+template <class Item>
+Item* convert(nb::handle value, As<Item*>) {
+  return data<std::remove_const_t<Item>>(nb::cast<OptionalArray>(value));
+}
+
+template <class Item>
+Item* field(nb::handle record, int index) {
+  return convert(record[index], As<Item*>());
+}
+
+template <class T>
+Cloud<T> convert(nb::handle value, As<Cloud<T>>) {
+  return cloud_of<T>(nb::cast<CloudArrays>(value));
+}
+
+template <class T>
+Graph<T> convert(nb::handle value, As<Graph<T>>) {
+  return graph_of<T>(nb::cast<GraphArrays>(value));
+}
+
+template <class T>
+Tree<T> convert(nb::handle value, As<Tree<T>>) {
+  return {convert(value[0], As<Cloud<T>>()),
+          nb::cast<int64_t>(value[1]),
+          field<int64_t>(value, 2),
+          field<int64_t>(value, 3),
+          field<int64_t>(value, 4),
+          field<T>(value, 5),
+          field<T>(value, 6)};
+}
+
+template <class T>
+Results<T> convert(nb::handle value, As<Results<T>>) {
+  return {field<int64_t>(value, 0), field<int64_t>(value, 1), nb::cast<int64_t>(value[2]),
+          field<int32_t>(value, 3), field<T>(value, 4)};
+}
+
+Residents convert(nb::handle value, As<Residents>) {
+  return {field<int32_t>(value, 0), field<int32_t>(value, 1), field<int32_t>(value, 2)};
+}
+
+Search convert(nb::handle value, As<Search>) { return search_of(nb::cast<SearchFields>(value)); }
+
+Sampling convert(nb::handle value, As<Sampling>) {
+  return sampling_of(nb::cast<SamplingFields>(value));
+}
+
+// The GIL stays held: a launcher only queues work, and may call Python for scratch.
+template <class... Args, size_t... kIndex>
+void call(void (*launcher)(const Queue&, Args...), const Queue& queue, const nb::args& args,
+          std::index_sequence<kIndex...>) {
+  if (args.size() != sizeof...(Args)) throw nb::type_error("wrong number of arguments");
+  launcher(queue, convert(args[kIndex], As<Args>())...);
+}
+
+template <class... Narrow, class... Wide>
+void bind(nb::module_& module, const char* name, void (*narrow)(const Queue&, Narrow...),
+          void (*wide)(const Queue&, Wide...)) {
+  module.def(name, [=](nb::handle fields, Array like, nb::args args) {
+    const auto [device, stream, stop, shared_bytes, allocate] = nb::cast<QueueFields>(fields);
+    auto scratch = [allocate = allocate](size_t bytes) {
+      return static_cast<char*>(nb::cast<Array>(allocate(bytes)).data());
+    };
+    const Queue queue{device, reinterpret_cast<void*>(stream), data<int64_t>(stop), shared_bytes,
+                      scratch};
+    like.dtype() == nb::dtype<double>()
+        ? call(wide, queue, args, std::index_sequence_for<Wide...>())
+        : call(narrow, queue, args, std::index_sequence_for<Narrow...>());
+  });
+}
+
+}  // namespace
+}  // namespace geodesic
+
+NB_MODULE(_cuda, module) {
+  using namespace geodesic;
+#define BIND(name) bind(module, #name, &Kernels<float>::name, &Kernels<double>::name)
+  BIND(inspect);
+  BIND(measure);
+  BIND(chords);
+  BIND(tabulate);
+  BIND(compare);
+  BIND(locate);
+  BIND(link);
+  BIND(extend);
+  BIND(morton_keys);
+  BIND(plant);
+  BIND(find_reach);
+  BIND(list_edges);
+  BIND(unpack_edges);
+  BIND(geodesic_search);
+  BIND(euclidean_search);
+  BIND(compact);
+  BIND(geodesic_sample);
+  BIND(euclidean_sample);
+  BIND(distance);
+  module.def("tree_boxes", &tree_boxes);
+  module.def("check_driver", &check_driver);
+}

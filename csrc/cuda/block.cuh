@@ -1,0 +1,120 @@
+// What the threads of a block do together. Every thread must make each of these calls.
+#pragma once
+
+#include "launch.cuh"
+
+namespace geodesic {
+
+template <class T>
+struct Best {
+  T value;
+  int index;
+
+  // The higher value wins, and the lower index among equals.
+  __device__ void take(Best other) {
+    if (other.value > value || (other.value == value && other.index < index)) *this = other;
+  }
+};
+
+template <class T>
+__device__ inline Best<T> worst() {
+  return {-kInfinity<T>, INT32_MAX};
+}
+
+// The start of shared memory. A working set that fits comes after it.
+template <class T>
+struct alignas(16) Header {
+  Best<T> warps[8];
+  unsigned counters[3];
+  int overflowed;
+};
+
+template <class T>
+__device__ inline Header<T>& header() {
+  return *reinterpret_cast<Header<T>*>(shared_memory);
+}
+
+// Hands out the places of a list. The counter is never reset, which would take another barrier:
+// each thread remembers where the list began. Barriers must separate `add` from `size` and `take`.
+class Tally {
+ public:
+  __device__ explicit Tally(unsigned* counter) : counter_(counter) {}
+  __device__ int add() const { return int(atomicAdd(counter_, 1u) - base_); }
+  __device__ int size() const { return int(*counter_ - base_); }
+
+  // Returns the size and starts a new list.
+  __device__ int take() {
+    const int taken = size();
+    base_ += taken;
+    return taken;
+  }
+
+ private:
+  unsigned* counter_;
+  unsigned base_ = 0;
+};
+
+template <class T>
+__device__ inline void clear_header() {
+  if (threadIdx.x > 0) return;
+  for (unsigned& counter : header<T>().counters) counter = 0;
+  header<T>().overflowed = 0;
+}
+
+// Cuts arrays from a block of memory. The widest items must be taken first.
+struct Carver {
+  char* next;
+
+  template <class Item>
+  __device__ Item* take(int64_t count) {
+    Item* items = reinterpret_cast<Item*>(next);
+    next += count * sizeof(Item);
+    return items;
+  }
+};
+
+template <class Body>
+__device__ inline void strided(int64_t count, Body body) {
+  for (int64_t i = threadIdx.x; i < count; i += blockDim.x) body(i);
+}
+
+template <class T>
+__device__ inline Best<T> best_in_warp(Best<T> best) {
+  for (int step = 16; step > 0; step /= 2)
+    best.take({__shfl_xor_sync(~0u, best.value, step), __shfl_xor_sync(~0u, best.index, step)});
+  return best;
+}
+
+template <class T>
+__device__ inline Best<T> best_in_block(Best<T> best) {
+  best = best_in_warp(best);
+  if (threadIdx.x % 32 == 0) header<T>().warps[threadIdx.x / 32] = best;
+  __syncthreads();
+  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) best.take(header<T>().warps[warp]);
+  __syncthreads();
+  return best;
+}
+
+// Sorts pairs by `key(point, distance)`, and by point among equal keys. This bitonic network only
+// ever moves the lower item forward, so the places past `size` need not exist.
+template <class T, class Key>
+__device__ inline void sort_in_block(int32_t* point, T* distance, int size, Key key) {
+  for (int64_t run = 1; run < size; run *= 2)
+    for (int64_t step = run; step > 0; step /= 2) {
+      for (int64_t pair = threadIdx.x;; pair += blockDim.x) {
+        const int64_t a = 2 * pair - (pair & (step - 1)),
+                      b = a ^ (step == run ? 2 * run - 1 : step);
+        if (a >= size) break;
+        if (b >= size) continue;
+        const int32_t point_a = point[a], point_b = point[b];
+        const T distance_a = distance[a], distance_b = distance[b];
+        const auto key_a = key(point_a, distance_a), key_b = key(point_b, distance_b);
+        if (key_a < key_b || (key_a == key_b && point_a < point_b)) continue;
+        point[a] = point_b, distance[a] = distance_b;
+        point[b] = point_a, distance[b] = distance_a;
+      }
+      __syncthreads();
+    }
+}
+
+}  // namespace geodesic

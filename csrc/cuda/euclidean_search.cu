@@ -1,0 +1,95 @@
+// Radius and kNN by straight distance: a block descends the tree one level at a time.
+#include "candidates.cuh"
+#include "tree.cuh"
+
+namespace geodesic {
+namespace {
+
+template <class T>
+struct EuclideanJob {
+  Tree<T> tree;
+  Cloud<T> queries;
+  const bool* only;
+  const int32_t* differs;
+  Search search;
+  Results<T> results;
+
+  __device__ bool operator()(int64_t query, Workspace<T>& workspace) const {
+    if (only && !only[query]) return false;
+    const int64_t example = queries.example_of(query);
+    const int64_t begin = tree.cloud.ptr[example], end = tree.cloud.ptr[example + 1];
+    if (begin == end) return false;
+    const T scale = scale_of<T>(tree.extents, example), limit = squared_bound(search.radius, scale);
+    const int row = int(query - queries.ptr[example]), needed = search.nearest_needed();
+    auto at = [&](int axis) { return queries.point(query)[axis] * scale; };
+    Sweep<T>& lists = workspace.sweep;
+
+    // The slots around the query's place on the curve bound its nearest points.
+    T bound = limit;
+    if (search.select == Select::nearest && needed < end - begin) {
+      const int64_t key =
+          morton_key(tree.cloud, tree.rows, tree.extents, example, queries.point(query), false);
+      const int64_t place =
+          partition_point(end - begin, [&](int64_t i) { return tree.keys[begin + i] < key; });
+      const int64_t half = needed + 16, first = begin + (place > half ? place - half : 0);
+      Candidates<T> window{workspace.touched, lists.from};
+      const bool fitted = window.collect(workspace, [&](auto add) {
+        strided(first + 2 * half < end ? 2 * half : end - first,
+                [&](int64_t i) { add(int(i), distance_to(tree, at, first + i)); });
+      });
+      if (!fitted) return true;
+      bound = std::fmin(limit, window.kth(needed, limit));
+    }
+
+    // The example lies in at most two boxes of its own size. A `turn` separates the levels.
+    const int top = level_for(tree.rows), highest = level_for(end - begin);
+    auto enter = [&](int level, int64_t index) {
+      const int bits = span_bits(level);
+      if (index << bits >= end || (index + 1) << bits <= begin) return;
+      if (!(box_distance(at, box_of(tree, top, level, index), queries.dim) <= bound)) return;
+      const int place = lists.arrivals.add();
+      place < workspace.capacity ? void(lists.next[place] = int32_t(index)) : workspace.overflow();
+    };
+    strided(2, [&](int64_t i) { enter(highest, (begin >> span_bits(highest)) + i); });
+    int count = lists.turn();
+    for (int level = highest - 1; level >= 0 && count <= workspace.capacity; --level) {
+      __syncthreads();
+      strided(int64_t(count) * 4,
+              [&](int64_t i) { enter(level, int64_t(lists.queue[i / 4]) * 4 + i % 4); });
+      count = lists.turn();
+    }
+    if (count > workspace.capacity) return true;
+
+    Candidates<T> found{workspace.touched, lists.from};
+    const bool fitted = found.collect(workspace, [&](auto add) {
+      strided(int64_t(count) * 8, [&](int64_t i) {
+        const int64_t slot = int64_t(lists.queue[i / 8]) * 8 + i % 8;
+        if (slot < begin || slot >= end) return;
+        const T squared = distance_to(tree, at, slot);
+        const int point = int(tree.order[slot] - begin);
+        if (squared < limit && squared <= bound && !(search.loop == Loop::drop && point == row))
+          add(point, squared);
+      });
+    });
+    if (!fitted) return true;
+    const bool draws = search.select == Select::uniform && found.size > search.cap;
+    const int own = draws && differs && differs[example] ? found.nearest() : row;
+    found.write(search, own, own, query, begin, results,
+                [&](T squared) { return std::sqrt(squared) * (1 / scale); });
+    return true;
+  }
+};
+
+}  // namespace
+
+template <class T>
+void Kernels<T>::euclidean_search(const Queue& queue, Tree<T> tree, Cloud<T> queries, int64_t rows,
+                                  const bool* only, const int32_t* differs, Search search,
+                                  int largest, Results<T> results) {
+  run_queries<T>(queue, rows, largest,
+                 EuclideanJob<T>{tree, queries, only, differs, search, results});
+}
+
+GEODESIC_INSTANTIATE
+
+}  // namespace geodesic

@@ -1,0 +1,71 @@
+// Shortest paths by label correction, with a block on each front. Float addition is monotone, so
+// any order of the atomic minima ends with Dijkstra's distances, bit for bit.
+#pragma once
+
+#include "block.cuh"
+
+namespace geodesic {
+
+// All arrays are by slot or by place in the queue. Between sweeps `queued` is all zero.
+template <class T>
+struct Sweep {
+  T *label, *from;
+  int32_t *queued, *queue, *next;
+  Tally arrivals;
+
+  static constexpr size_t kBytesPerSlot = 2 * sizeof(T) + 3 * sizeof(int32_t);
+
+  __device__ Sweep(Carver& memory, int64_t slots, unsigned* counter)
+      : label(memory.take<T>(slots)),
+        from(memory.take<T>(slots)),
+        queued(memory.take<int32_t>(slots)),
+        queue(memory.take<int32_t>(slots)),
+        next(memory.take<int32_t>(slots)),
+        arrivals(counter) {}
+
+  __device__ void offer(int slot, T distance) const {
+    if (lower_to(label + slot, distance) && atomicExch(queued + slot, 1) == 0)
+      next[arrivals.add()] = slot;
+  }
+
+  // Waits for the offers, makes the nodes that fell the queue, and returns their number. `next` and
+  // `from` are then free for other use until `expand`.
+  __device__ int turn() {
+    __syncthreads();
+    int32_t* const fallen = next;
+    next = queue;
+    queue = fallen;
+    return arrivals.take();
+  }
+
+  // Calls `settle(node, distance)` for each queued node, and `relax(neighbor, distance)` along the
+  // edges of those within `bound`. Labels are copied first, so none is read while it may change.
+  template <class NodeOf, class Settle, class Relax>
+  __device__ void expand(const Graph<T>& graph, int count, T bound, NodeOf node_of, Settle settle,
+                         Relax relax) const {
+    strided(count, [&](int64_t i) {
+      const int slot = queue[i];
+      queued[slot] = 0;
+      settle(queue[i] = node_of(slot), from[i] = label[slot]);
+    });
+    __syncthreads();
+    constexpr int team = 8;  // Threads to a node.
+    strided(int64_t(count) * team, [&](int64_t i) {
+      const int node = queue[i / team];
+      const T distance = from[i / team];
+      if (distance > bound) return;
+      for (int64_t edge = graph.rowptr[node] + i % team; edge < graph.rowptr[node + 1];
+           edge += team)
+        relax(graph.col[edge], distance + graph.length[edge]);
+    });
+  }
+};
+
+// Calls `body(row)` for the points at a node.
+template <class Body>
+__device__ inline void for_each_resident(const Residents& residents, int node, Body body) {
+  if (!residents.head) return body(node);
+  for (int row = residents.head[node]; row >= 0; row = residents.next[row]) body(row);
+}
+
+}  // namespace geodesic

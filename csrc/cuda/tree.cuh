@@ -1,0 +1,71 @@
+// One hierarchy of boxes over the whole batch. Points are sorted by example and then along a Morton
+// curve, so an example keeps its range of indices, and a walk simply stays inside that range. A box
+// of level l covers 8 * 4^l slots; one that straddles two examples is only looser.
+#pragma once
+
+#include "launch.cuh"
+
+namespace geodesic {
+
+GEODESIC_INLINE int span_bits(int level) { return 3 + 2 * level; }
+
+// The lowest level whose boxes hold that many points.
+GEODESIC_INLINE int level_for(int64_t points) {
+  int level = 0;
+  while (int64_t(1) << span_bits(level) < points) ++level;
+  return level;
+}
+
+// Levels are stored from the top down, each with room for four times the boxes of the one above.
+template <class T>
+__device__ inline T* box_of(const Tree<T>& tree, int top, int level, int64_t index) {
+  return tree.boxes + (((int64_t(1) << 2 * (top - level)) - 1) / 3 + index) * 2 * tree.cloud.dim;
+}
+
+// Unsigned integers in the order of the numbers that they stand for, all above zero.
+__device__ inline uint64_t ordered_bits(double value) {
+  const uint64_t bits = bit_cast<uint64_t>(value);
+  return bits >> 63 ? ~bits : bits | 1ull << 63;
+}
+
+__device__ inline double from_ordered_bits(uint64_t bits) {
+  return bit_cast<double>(bits >> 63 ? bits ^ 1ull << 63 : ~bits);
+}
+
+template <class T>
+__device__ inline T scale_of(const int64_t* extents, int64_t example) {
+  return safe_scale(T(from_ordered_bits(extents[example * kExtentSize])));
+}
+
+// The example in the high bits, and the cell in as many of the low ones as that leaves. Any point,
+// inside the box or not, has a key below that of a point that is `left_out`.
+template <class T>
+__device__ inline int64_t morton_key(const Cloud<T>& cloud, int64_t rows, const int64_t* extents,
+                                     int64_t example, const T* point, bool left_out) {
+  const int axes = cloud.dim < 3 ? cloud.dim : 3;
+  int spare = 62;
+  for (int64_t last = cloud.example_of(rows - 1); last > 0; last >>= 1) --spare;
+  if (left_out) return (example << 1 | 1) << spare;
+  const int bits = spare / axes < 30 ? spare / axes : 30;
+  const int64_t* extent = extents + example * kExtentSize;
+  const double scale = scale_of<T>(extents, example);
+  auto bound = [&](int field) { return from_ordered_bits(extent[field]) * scale; };
+  double side = 0;
+  for (int axis = 0; axis < axes; ++axis) side = fmax(side, bound(1 + axis) + bound(4 + axis));
+  int64_t key = example << 1 << spare;
+  for (int axis = 0; side > 0 && axis < axes; ++axis) {
+    const double share = fmin(fmax((point[axis] * scale + bound(4 + axis)) / side, 0.0), 1.0);
+    const int64_t cell = int64_t(share * ((1 << bits) - 1));
+    for (int bit = 0; bit < bits; ++bit) key |= (cell >> bit & 1) << (bit * axes + axis);
+  }
+  return key;
+}
+
+// Squared and scaled, from the point with coordinates `at(axis)`. NaN for a slot that is left out.
+template <class T, class At>
+__device__ inline T distance_to(const Tree<T>& tree, At at, int64_t slot) {
+  const T* point = tree.coordinates + slot * tree.cloud.dim;
+  return sum_of_squares(tree.cloud.dim, [&](int axis) { return at(axis) - point[axis]; });
+}
+
+}  // namespace geodesic

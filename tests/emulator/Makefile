@@ -1,0 +1,27 @@
+# Builds csrc/cuda for the host, under AddressSanitizer and UBSan, as $(OUT)/_cuda.so.
+HERE := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
+OUT ?= $(HERE)../../build/emulator
+PYTHON ?= python
+NANOBIND := $(shell $(PYTHON) -c "import nanobind; print(nanobind.include_dir())")/..
+HEADERS := $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('include'))")
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+FLAGS := -std=c++17 -O1 -g1 -fPIC -fvisibility=hidden -ffp-contract=off -fno-strict-aliasing -MMD \
+	-I$(HERE) -I$(HEADERS) -I$(NANOBIND)/include -I$(NANOBIND)/ext/robin_map/include
+KERNELS := $(notdir $(wildcard $(HERE)../../csrc/cuda/*.cu))
+VPATH := $(HERE) $(HERE)../../csrc/cuda $(NANOBIND)/src
+
+$(OUT)/_cuda.so: $(patsubst %,$(OUT)/%.o,$(KERNELS) bindings.cpp runtime.cpp nb_combined.cpp)
+	$(CXX) -shared $(SANITIZE) $^ -o $@
+
+$(OUT)/%.cu.o: %.cu | $(OUT)
+	$(CXX) $(FLAGS) $(SANITIZE) -x c++ -c $< -o $@
+
+# The scheduler switches stacks, and is where the time goes, so it only marks shared memory.
+$(OUT)/runtime.cpp.o: FLAGS += -O2 -D__SANITIZE_ADDRESS__
+$(OUT)/%.cpp.o: %.cpp | $(OUT)
+	$(CXX) $(FLAGS) -c $< -o $@
+
+$(OUT):
+	mkdir -p $@
+
+-include $(OUT)/*.d

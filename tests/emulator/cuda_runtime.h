@@ -1,0 +1,102 @@
+// Stands in for the CUDA runtime, so that a host compiler can build and run csrc/cuda unchanged.
+// The threads of a block are fibers, which run in a shuffled order and give way at random atomics.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <utility>
+
+#define __global__
+#define __device__
+#define __shared__
+#define __align__(bytes) __attribute__((aligned(bytes)))
+#define CUDART_VERSION 13000
+
+struct dim3 {
+  unsigned x;
+  explicit dim3(unsigned x = 0) : x(x) {}
+};
+extern dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorInvalidValue,
+  cudaErrorInsufficientDriver,
+  cudaErrorUnsupportedPtxVersion,
+  cudaErrorNoKernelImageForDevice,
+};
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+using cudaStream_t = struct Stream*;
+
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaMemsetAsync(void* memory, int byte, size_t bytes, cudaStream_t stream);
+inline cudaError_t cudaGetLastError() { return cudaSuccess; }
+inline const char* cudaGetErrorString(cudaError_t) { return "invalid argument"; }
+
+namespace emulator {
+
+cudaError_t allow_shared(const void* kernel, int bytes);
+cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared, cudaStream_t stream,
+                   const std::function<void()>& body);
+void barrier(const char* file, int line);
+uint64_t exchange_in_warp(uint64_t value, int lane_mask);
+void maybe_yield();
+
+template <class Item, class Update>
+Item atomic(Item* at, Update update) {
+  maybe_yield();
+  return std::exchange(*at, update(*at));
+}
+
+template <class Item>
+using Same = std::common_type_t<Item>;
+
+template <class... Args, size_t... kIndex>
+void call(void (*kernel)(Args...), void** args, std::index_sequence<kIndex...>) {
+  kernel(*static_cast<Args*>(args[kIndex])...);
+}
+
+}  // namespace emulator
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
+  return emulator::allow_shared(reinterpret_cast<const void*>(kernel), bytes);
+}
+
+template <class... Args>
+cudaError_t cudaLaunchKernel(void (*kernel)(Args...), dim3 grid, dim3 block, void** args,
+                             size_t shared, cudaStream_t stream) {
+  return emulator::launch(reinterpret_cast<const void*>(kernel), grid, block, shared, stream, [=] {
+    emulator::call(kernel, args, std::index_sequence_for<Args...>());
+  });
+}
+
+#define __syncthreads() emulator::barrier(__FILE__, __LINE__)
+
+template <class Item>
+Item __shfl_xor_sync(unsigned, Item value, int lane_mask) {
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof value);
+  bits = emulator::exchange_in_warp(bits, lane_mask);
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+#define EMULATOR_ATOMIC(name, result)                                               \
+  template <class Item>                                                             \
+  Item name(Item* at, emulator::Same<Item> value) {                                 \
+    return emulator::atomic(at, [&]([[maybe_unused]] Item old) { return result; }); \
+  }
+EMULATOR_ATOMIC(atomicAdd, old + value)
+EMULATOR_ATOMIC(atomicOr, old | value)
+EMULATOR_ATOMIC(atomicMin, value < old ? value : old)
+EMULATOR_ATOMIC(atomicMax, value > old ? value : old)
+EMULATOR_ATOMIC(atomicExch, value)
+
+inline int atomicCAS(int* at, int expected, int value) {
+  return emulator::atomic(at, [&](int old) { return old == expected ? value : old; });
+}
