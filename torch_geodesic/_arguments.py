@@ -1,4 +1,4 @@
-"""Checks on the arguments that are plain Python values. Tensors are checked inside the operators."""
+"""Checks on plain Python arguments. Tensors are checked inside the operators."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -11,7 +11,7 @@ from ._native import MAX_SIZE
 def count(value: int, name: str, least: int = 0) -> int:
     """No example is larger than ``MAX_SIZE``, so a larger count means the same."""
     if isinstance(value, Tensor):
-        value = value.item()  # type: ignore[assignment]
+        value = value.item()
     if not isinstance(value, Integral) or value < least:
         raise ValueError(f"'{name}' must be an integer of at least {least}, got {value!r}")
     return min(int(value), MAX_SIZE)

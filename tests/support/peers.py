@@ -5,7 +5,7 @@ import pytest
 
 
 def peer(name):
-    """A reference library. Without it the test skips, unless TORCH_GEODESIC_REQUIRE_PEERS is set."""
+    """A reference library. Without it a test skips, unless TORCH_GEODESIC_REQUIRE_PEERS is set."""
     if os.environ.get("TORCH_GEODESIC_REQUIRE_PEERS"):
         return import_module(name)
     return pytest.importorskip(name)

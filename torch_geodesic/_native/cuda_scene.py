@@ -127,7 +127,7 @@ def prepare(
         unknown = [len(s.pos) for s in sides if s.batch is not None and batch_size is None]
         room = examples + (0 if not unknown else 1024 if graph else 1024 + max(unknown))
 
-    # A row for each side. The last has the stop flag, the edge count and the surface's largest size.
+    # A row for each side, then one with the stop flag, the edges and the surface's largest size.
     reports = run.zeros((len(sides) + 1, len(Report._fields)))
     *report_of, totals = reports.unbind()
     clouds = [Cloud(side.pos, run.empty(room + 1, torch.long)) for side in sides]
