@@ -39,7 +39,7 @@ GPU_NAMES = {
 
 # One module for each instruction set. The package imports the widest that the processor runs.
 INSTRUCTION_SETS = {"baseline": []}
-if platform.machine() == "x86_64" and sys.platform != "darwin":
+if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mpopcnt"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mpopcnt"]
 
@@ -123,9 +123,13 @@ class BuildExtensions(build_ext):
                 ]
                 for ext in self.extensions
             }
+            try:
+                objects = {name: [job.result() for job in jobs[name]] for name in jobs}
+            finally:
+                pool.shutdown(cancel_futures=runtime.done())
             for ext in self.extensions:
                 self.compiler.link_shared_object(
-                    [job.result() for job in [*jobs[ext.name], runtime]],
+                    [*objects[ext.name], runtime.result()],
                     self.get_ext_fullpath(ext.name),
                     extra_postargs=[*openmp, *ext.extra_link_args],
                     target_lang="c++",

@@ -39,9 +39,10 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
     for (; used < kLanes<T> && members[used] >= 0; ++used) {
       const int64_t row = order[ptr[example] + members[used]];
       sweep.add_source(used, int(source[row] - nodes.ptr[example]), 0);
+      if (sweep.too_few_to_share(cloud.size(example))) sweep.finish();
       rows[used] = out + row * width;
     }
-    while (!sweep.done()) sweep.template advance<false>();
+    sweep.finish();
     for (int lane = 0; lane < used; ++lane) {
       std::fill_n(rows[lane], width, kInfinity<T>);
       for (int i = 0; i < sweep.reached_count(); ++i) {

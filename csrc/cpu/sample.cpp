@@ -119,8 +119,10 @@ class GeodesicGaps {
     pyramid_.lower(sample, -1);
     labels[queue[0] = node_of_[sample]] = 0;
     for (int64_t count = 1; count > 0;) {
+      const int64_t waiting =
+          count > kWideFront ? hold_back(queue, count, [=](int node) { return labels[node]; }) : 0;
       int64_t offers = 0;
-      for (int64_t i = 0; i < count; ++i) {
+      for (int64_t i = waiting; i < count; ++i) {
         const int node = queue[i];
         const T from = labels[node];
         const int64_t begin = rowptr[node], end = rowptr[node + 1];
@@ -146,7 +148,7 @@ class GeodesicGaps {
           }
         }
       }
-      count = 0;
+      count = waiting;
       const int32_t* const targets = targets_.data();
       const T* const values = values_.data();
       for (int64_t i = 0; i < offers; ++i) {
@@ -160,6 +162,8 @@ class GeodesicGaps {
   }
 
  private:
+  static constexpr int kWideFront = 96;
+
   Graph<T> graph_{};
   int64_t first_node_ = 0;
   const int32_t* node_of_ = nullptr;

@@ -93,6 +93,7 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
     Searcher<T>& searcher = searchers[thread];
     Sweep<T>& sweep = searcher.sweep;
     const auto& homes = residents[example];
+    const bool stops_early = search.select == Select::nearest && needed <= size;
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
       typename Candidates<T>::Queries lanes{
           queries.ptr[example], groups[example].group_rows(group), {}, splat<Int<T>>(-1)};
@@ -104,6 +105,7 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
         for_each_join(graph, queries.point(row), first_node + node, [&](int64_t to, T length) {
           sweep.add_source(lane, int(to - first_node), length);
         });
+        if (!stops_early && sweep.too_few_to_share(queries.size(example))) sweep.finish();
         bound[lane] = limit;
         lanes.node[lane] = node;
         if (!bipartite) lanes.own[lane] = lanes.row[lane];
@@ -111,10 +113,10 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
           if (lanes.own[lane] < 0) lanes.own[lane] = point;
         });
       }
-      if (search.select == Select::nearest && needed <= size) {
+      if (stops_early) {
         searcher.sweep_to_nearest(homes, size, needed, bound);
       } else {
-        while (!sweep.done()) sweep.template advance<false>();
+        sweep.finish();
       }
       searcher.list_points(homes, size);
       searcher.candidates.assign(searcher.entries.data(), searcher.size, size, searcher.distances);

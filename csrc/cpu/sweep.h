@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "../front.h"
 #include "parallel.h"
 #include "simd.h"
 
@@ -18,12 +19,25 @@ GEODESIC_INLINE void prefetch_edges(const Graph<T>& graph, int64_t node) {
   }
 }
 
+// Moves the entries that should wait, by `distance(entry)`, to the start and returns their number.
+template <class Distance>
+int64_t hold_back(int32_t* queue, int64_t count, Distance distance) {
+  const auto cut = front_cut(count, [&](int64_t i) { return distance(queue[i]); });
+  int64_t waiting = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const bool waits = distance(queue[i]) > cut;
+    std::swap(queue[i], queue[waiting]);
+    waiting += waits;
+  }
+  return waiting;
+}
+
 // Labels are kept in slots. In a small example a node's slot is its index. In a large one slots
 // are handed out on first contact, so that time and memory follow what is explored.
 template <class T>
 class Sweep {
   using V = Vec<T>;
-  static constexpr int kSmall = 1 << 14;
+  static constexpr int kSmall = 1 << 14, kWideFront = 512;
 
  public:
   // Starts afresh. Only distances below `limit` are recorded, and it must be the same every time.
@@ -55,16 +69,25 @@ class Sweep {
     if (!(distance < labels_[slot][lane])) return;
     labels_[slot][lane] = distance;
     if (!std::exchange(is_reached_[slot], true)) reached_[reached_count_++] = slot;
-    if (!std::exchange(fallen_[slot], 1)) queue_[queued_++] = slot;
+    if (!std::exchange(fallen_[slot], fallen_[slot] | 1 << lane)) queue_[queued_++] = slot;
   }
 
   bool done() const { return queued_ == 0; }
+
+  void finish() {
+    while (!done()) advance<false>();
+  }
+
+  // Lanes that start many hops apart share no work, and disturb each other's order. If an example
+  // has this few sources, each lane should finish before the next starts.
+  bool too_few_to_share(int sources) const { return sparse_ && size_ / 1024 > sources; }
 
   // Expands the queued nodes once and returns their number. With `kBounded`, a lane does not
   // spread from where it is past its `bound`.
   template <bool kBounded>
   int advance(V bound = V{}) {
-    const int count = queued_;
+    waiting_ = queued_ > kWideFront ? hold_back_far_slots() : 0;
+    const int count = queued_ - waiting_;
     prepare_round();
     // Listing nodes as they fall ties each edge to the one before. Scanning for them afterwards is
     // faster, unless there are very many slots for each node expanded.
@@ -91,10 +114,18 @@ class Sweep {
   const V* labels() const { return labels_.data(); }
 
  private:
+  // A slot is as far as the nearest of its lanes that fell.
+  int hold_back_far_slots() {
+    return int(hold_back(queue_.data(), queued_, [&](int slot) {
+      const IntVec<T> fell = splat<Int<T>>(fallen_[slot]) >> lane_numbers<Int<T>>() & 1;
+      return least(fell != 0 ? labels_[slot] : splat(kInfinity<T>));
+    }));
+  }
+
   void prepare_round() {
     const int64_t* rowptr = graph_.rowptr + first_node_;
     int64_t edges = 0;
-    for (int i = 0; i < queued_; ++i) {
+    for (int i = waiting_; i < queued_; ++i) {
       const int node = node_of(queue_[i]);
       edges += rowptr[node + 1] - rowptr[node];
       prefetch_edges(graph_, first_node_ + node);
@@ -113,7 +144,8 @@ class Sweep {
     V* const labels = labels_.data();
     int32_t *const fallen = fallen_.data(), *tail = next_.data();
     const int32_t* const slot_of = slot_of_.get();
-    for (int i = 0, count = queued_; i < count; ++i) {
+    if (!kScan) tail = std::copy_n(queue, waiting_, tail);
+    for (int i = waiting_, count = queued_; i < count; ++i) {
       const int slot = queue[i], node = kSparse ? node_of_[slot] : slot;
       const int64_t begin = rowptr[node], end = rowptr[node + 1];
       fallen[slot] = 0;
@@ -176,7 +208,7 @@ class Sweep {
   Buffer<int32_t> fallen_;  // The lanes that fell since the slot was last expanded.
   Buffer<int32_t> reached_, queue_, next_, node_of_;
   std::unique_ptr<int32_t[], Free> slot_of_;
-  int size_ = 0, reached_count_ = 0, queued_ = 0, handed_out_ = 1, mapped_ = 0;
+  int size_ = 0, reached_count_ = 0, queued_ = 0, waiting_ = 0, handed_out_ = 1, mapped_ = 0;
 };
 
 }  // namespace geodesic

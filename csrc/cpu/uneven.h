@@ -63,7 +63,8 @@ unsigned may_be_in_clump(const Tree<T>& tree, int group, const Gatherer<T>& gath
   for (int slot = begin; slot < std::min(tree.size, begin + 256) && at_most(close, largest);)
     for (const int end = std::min(tree.size, slot + 40); slot < end; ++slot)
       close = distances(slot) <= bound ? close + 1 : close;
-  return suspects | at_most(close, largest);
+  // Nor is there a gap if the whole example is close.
+  return suspects | (at_most(close, largest) & below(close, splat<Int<T>>(tree.size)));
 }
 
 // After `gather_nearest`, in three dimensions. All neighbours of a point on a line are within twice

@@ -2,6 +2,7 @@
 // any order of the atomic minima ends with Dijkstra's distances, bit for bit.
 #pragma once
 
+#include "../front.h"
 #include "block.cuh"
 
 namespace geodesic {
@@ -13,6 +14,7 @@ struct Sweep {
   int32_t *queued, *queue, *next;
   Tally arrivals;
 
+  static constexpr int kWideFront = 256;
   static constexpr size_t kBytesPerSlot = 2 * sizeof(T) + 3 * sizeof(int32_t);
 
   __device__ Sweep(Carver& memory, int64_t slots, unsigned* counter)
@@ -43,17 +45,24 @@ struct Sweep {
   template <class NodeOf, class Settle, class Relax>
   __device__ void expand(const Graph<T>& graph, int count, T bound, NodeOf node_of, Settle settle,
                          Relax relax) const {
+    T cut = kInfinity<T>;
+    if (count > kWideFront) {
+      cut = front_cut(count, [&](int64_t i) { return label[queue[i]]; });
+      __syncthreads();
+    }
     strided(count, [&](int64_t i) {
       const int slot = queue[i];
+      if ((from[i] = label[slot]) > cut) return;
       queued[slot] = 0;
-      settle(queue[i] = node_of(slot), from[i] = label[slot]);
+      settle(queue[i] = node_of(slot), from[i]);
     });
     __syncthreads();
     constexpr int team = 8;  // Threads to a node.
     strided(int64_t(count) * team, [&](int64_t i) {
       const int node = queue[i / team];
       const T distance = from[i / team];
-      if (distance > bound) return;
+      if (distance > cut && i % team == 0) next[arrivals.add()] = node;  // Still a slot.
+      if (distance > cut || distance > bound) return;
       for (int64_t edge = graph.rowptr[node] + i % team; edge < graph.rowptr[node + 1];
            edge += team)
         relax(graph.col[edge], distance + graph.length[edge]);

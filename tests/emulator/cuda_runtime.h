@@ -39,6 +39,11 @@ inline const char* cudaGetErrorString(cudaError_t) { return "invalid argument"; 
 
 namespace emulator {
 
+constexpr size_t kSharedBytes = 64 << 10;
+extern uint64_t phase;  // Counts blocks and their barriers.
+extern volatile bool in_atomic;
+
+[[noreturn]] void fail(const char* what);
 cudaError_t allow_shared(const void* kernel, int bytes);
 cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared, cudaStream_t stream,
                    const std::function<void()>& body);
@@ -49,7 +54,11 @@ void maybe_yield();
 template <class Item, class Update>
 Item atomic(Item* at, Update update) {
   maybe_yield();
-  return std::exchange(*at, update(*at));
+  in_atomic = true;
+  const Item old = *static_cast<volatile Item*>(at);
+  *static_cast<volatile Item*>(at) = update(old);
+  in_atomic = false;
+  return old;
 }
 
 template <class Item>

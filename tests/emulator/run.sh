@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# Runs the CUDA kernels and launchers on the host. Arguments go to pytest.
+# Runs the CUDA kernels and launchers on the host: run.sh memory|races [arguments for pytest]
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-make -s -j"$(nproc)" -f tests/emulator/Makefile
+check=${1:?give the check to run: memory or races}
+shift
+make -s -j"$(nproc)" -f tests/emulator/Makefile CHECK="$check"
+export TORCH_GEODESIC_EMULATOR="$PWD/build/emulator/$check/_cuda.so" OMP_NUM_THREADS=1
+export KINETO_LOG_LEVEL=6 # One test uses torch's profiler, which would log each start and stop.
 
-export TORCH_GEODESIC_EMULATOR="$PWD/build/emulator/_cuda.so"
-# The sanitizer must come before torch's allocations, and it needs the C++ runtime's exceptions.
-LD_PRELOAD="$("${CXX:-g++}" -print-file-name=libasan.so) $("${CXX:-g++}" -print-file-name=libstdc++.so)"
-export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=0
-export OMP_NUM_THREADS=1
-[ $# -gt 0 ] || set -- tests/cuda tests/ops tests/surface/test_from_{points,edges}.py tests/test_euclidean.py
-exec pytest --capture=sys -k emulated "$@"
+tests=(tests/cuda)
+if [ "$check" = memory ]; then
+  tests+=(tests/ops tests/surface/test_from_{points,edges}.py tests/test_euclidean.py)
+  # The sanitizer must come before torch's allocations, and it needs the C++ runtime's exceptions.
+  LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
+  export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=0
+fi
+[ $# -eq 0 ] || tests=("$@")
+exec pytest -q --capture=sys -k emulated "${tests[@]}"

@@ -16,7 +16,7 @@
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace geodesic {
-alignas(16) char shared_memory[64 << 10];
+alignas(16) char shared_memory[emulator::kSharedBytes];
 }
 
 #ifdef __x86_64__
@@ -85,11 +85,6 @@ unsigned draw(size_t below) {
   return unsigned((random_state >> 32) * below >> 32);
 }
 
-[[noreturn]] void fail(const char* what) {
-  fprintf(stderr, "emulator: %s\n", what);
-  _Exit(70);
-}
-
 void suspend() { fibers[threadIdx.x].switch_to(scheduler); }
 
 void run_fiber() {
@@ -107,6 +102,7 @@ void meet(Meeting& meeting, unsigned threads, int line) {
   if (meeting.waiting.size() == threads) {
     ready.insert(ready.end(), meeting.waiting.begin(), meeting.waiting.end());
     meeting.waiting.clear();
+    phase += &meeting == &block_meeting;
   }
   suspend();
 }
@@ -120,6 +116,7 @@ void run_block(size_t shared) {
   for (unsigned thread = 0; thread < blockDim.x; ++thread)
     ready.push_back(thread), exchanges[thread] = 0;
   finished = 0;
+  ++phase;
   // Half of the blocks favour the threads released last, so that one warp can run far ahead.
   const size_t window = draw(2) ? kMaxThreads : 32;
   while (!ready.empty()) {
@@ -132,6 +129,14 @@ void run_block(size_t shared) {
 }
 
 }  // namespace
+
+uint64_t phase = 0;
+volatile bool in_atomic = false;
+
+void fail(const char* what) {
+  fprintf(stderr, "emulator: %s\n", what);
+  abort();
+}
 
 cudaError_t allow_shared(const void* kernel, int bytes) {
   if (size_t(bytes) > sizeof geodesic::shared_memory) return cudaErrorInvalidValue;

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from torch_geodesic._native import cuda, launcher, library
 
 LIBRARY = os.environ.get("TORCH_GEODESIC_EMULATOR")
+DETECTS_RACES = bool(LIBRARY) and LIBRARY.endswith("races/_cuda.so")
 
 
 @cache

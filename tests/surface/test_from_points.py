@@ -61,13 +61,13 @@ def test_max_edge_length_is_inclusive(device):
 
 
 def test_normals_keep_opposite_sheets_apart(device):
-    side = 1500**0.5  # One point to a unit of area: the sheets are one spacing apart.
-    pos = torch.cat([rand(3000, 2) * side, batch_of([1500, 1500])[:, None]], dim=1).to(device)
-    normal = (pos - 0.5) * pos.new_tensor([0, 0, 7]) + (rand(3000, 3, seed=1).to(device) - 0.5)
+    side = 500**0.5  # One point to a unit of area: the sheets are one spacing apart.
+    pos = torch.cat([rand(1000, 2) * side, batch_of([500, 500])[:, None]], dim=1).to(device)
+    normal = (pos - 0.5) * pos.new_tensor([0, 0, 7]) + (rand(1000, 3, seed=1).to(device) - 0.5)
     found = all_distances(pos, normal=normal)
-    assert found[:1500, 1500:].isinf().all()
-    assert torch.equal(found[:1500, :1500], all_distances(pos[:1500]))
-    assert all_distances(pos)[:1500, 1500:].isfinite().all()
+    assert found[:500, 500:].isinf().all()
+    assert torch.equal(found[:500, :500], all_distances(pos[:500]))
+    assert all_distances(pos)[:500, 500:].isfinite().all()
 
 
 def test_normals_do_not_cut_corners(device):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -26,7 +27,13 @@ def _widest_extension() -> ModuleType:
     # torch has asked the processor already, and lets ATEN_CPU_CAPABILITY lower the answer.
     capability = torch.backends.cpu.get_cpu_capability().lower()
     name = capability if capability in ("avx2", "avx512") else "baseline"
-    return import_module(f"._cpu_{name}", __package__)
+    try:
+        return import_module(f"._cpu_{name}", __package__)
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"torch_geodesic was imported from {Path(__file__).parents[1]}, which has no compiled "
+            "kernels; run `pip install -e .` beside that folder, or start Python somewhere else"
+        ) from error
 
 
 _kernels = _widest_extension()

@@ -25,7 +25,8 @@ def _register(kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
     name = kernel.__name__.lstrip("_")
     schema = torch.library.infer_schema(kernel, mutates_args=(), op_name=name)
     _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    # At a graph break the operator runs eagerly, and Dynamo must not then trace into it.
+    _library.impl(name, torch.compiler.disable(kernel), "CompositeExplicitAutograd")
     torch.library.register_fake(f"torch_geodesic::{name}", fake, lib=_library)
     return getattr(torch.ops.torch_geodesic, name).default
 

@@ -1,0 +1,75 @@
+"""Every operator on one input, for comparing back ends bit for bit."""
+
+import torch
+from clouds import Scene, batch_of, grid, rand, sphere
+
+import torch_geodesic as tg
+from torch_geodesic import Surface, euclidean
+
+
+def calls(s, r=0.4, cap=7):
+    """Named calls on a :class:`Scene`."""
+    surface = s.surface()
+    sides, batches = (s.x, s.y), (s.batch_x, s.batch_y)
+    served = torch.isin(s.batch_x, s.batch_y)
+    features = rand(len(s.y), 2).to(s.y.device)
+    interpolation = features, s.y, s.x[served], s.batch_y, s.batch_x[served]
+    normal = (rand(*s.pos.shape) - 0.3).to(s.pos.device)
+    sources = torch.arange(0, len(s.pos), 1 + len(s.pos) // 9, device=s.pos.device)
+    out = {
+        "surface": s.surface,
+        "normals": lambda: Surface.from_points(s.pos, s.batch, normal=normal, max_edge_length=r),
+        "distance": lambda: tg.geodesic_distance(surface, sources),
+    }
+
+    def add(name, *args, **options):
+        geodesic, twin = getattr(tg, f"geodesic_{name}"), getattr(euclidean, name)
+        label = f"{name} {' '.join(map(str, options.values()))}"
+        out[f"given {label}"] = lambda: geodesic(*args, surface=surface, **options)
+        out[f"euclidean {label}"] = lambda: twin(*args, **options)
+        if name not in out:
+            out[name] = lambda: geodesic(*args, **options)
+
+    for select in ("uniform", "nearest", "first"):
+        add("radius", *sides, r, *batches, cap, select=select, return_distance=True)
+    add("radius", *sides, r, *batches, max_num_neighbors=None)
+    add("radius_graph", s.x, r / 2, s.batch_x, max_num_neighbors=cap)
+    add("knn", *sides, cap, *batches, return_distance=True)
+    add("knn_graph", s.x, 3, s.batch_x, loop=True)
+    add("knn_interpolate", *interpolation)
+    add("fps", s.x, s.batch_x, num_samples=40, seed=3)
+    add("fps", s.x, s.batch_x, num_samples=20, method="kmeans++", seed=4)
+    return out
+
+
+def results(scene, **options):
+    def tensors(value):
+        parts = vars(value).values() if isinstance(value, Surface) else value
+        return [value.cpu()] if torch.is_tensor(value) else [part.cpu() for part in parts]
+
+    return {name: tensors(call()) for name, call in calls(scene, **options).items()}
+
+
+def assert_identical(found, expected):
+    for name, tensors in expected.items():
+        # Interpolation ends in torch's own sums, whose rounding depends on the device.
+        tolerance = 1e-5 if "interpolate" in name else 0
+        torch.testing.assert_close(
+            found[name], tensors, rtol=tolerance, atol=0, msg=lambda text, n=name: f"{n}: {text}"
+        )
+
+
+def scene_of(*clouds, queries=24):
+    pos, batch = torch.cat(clouds), batch_of([len(cloud) for cloud in clouds])
+    step = max(1, len(pos) // queries)
+    y = pos[::step].clone()
+    y[::3] += 0.01
+    return Scene(pos, batch, pos, batch, y, batch[::step], None, None, 10)
+
+
+def awkward_scene():
+    """Clumps, scan lines, a lattice, repeats and an empty example."""
+    clumps = sphere(60).repeat(5, 1) + 1e-4 * rand(300, 3)
+    lines = (grid(40, 6, jitter=0.1) * torch.tensor([1, 7, 1])) / 20
+    repeats = sphere(50)[(rand(200) ** 3 * 50).long()]
+    return scene_of(clumps, lines, torch.empty(0, 3), grid(12, 12) / 8, repeats)
