@@ -7,7 +7,14 @@
 #include "../lengths.h"
 
 #ifdef __SSE2__
+// GCC 12 warns about the deliberately undefined vectors inside its own intrinsics.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #endif
 
 namespace geodesic {

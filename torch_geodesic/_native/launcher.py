@@ -55,7 +55,9 @@ class Launcher:
             return export(held[-1])
 
         queue = (*self._place, export(self.stop), SHARED_BYTES, scratch)
-        getattr(self.kernels, name)(queue, export(self.like), *export(args))
+        # Unlike the launcher's own guard, torch's leaves no context behind on an unused GPU.
+        with torch.cuda.device_of(self.like):
+            getattr(self.kernels, name)(queue, export(self.like), *export(args))
 
     def empty(self, size: int | tuple[int, ...], dtype: torch.dtype | None = None) -> Tensor:
         return self.like.new_empty(size, dtype=dtype)
