@@ -1,5 +1,6 @@
 """What every operator accepts and refuses."""
 
+import dataclasses
 import inspect
 
 import pytest
@@ -166,6 +167,13 @@ def test_surface_of_other_points_is_refused(cloud, name):
     x[-1] += 0.5  # In place, after the build.
     with pytest.raises(ValueError, match="row 199 of"):
         CALLS[name](geodesic, x, batch, surface=surface)
+
+
+def test_surface_with_swapped_tensors_is_refused(cloud):
+    x = cloud[0]
+    surface = dataclasses.replace(Surface.from_points(x[:50]), pos=x)
+    with pytest.raises(ValueError, match="do not belong together"):
+        torch_geodesic.geodesic_fps(x, surface=surface)
 
 
 def test_one_dimensional_and_integer_points(device):

@@ -42,7 +42,7 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
     shapes = [(side.name, side.pos.size(1)) for side in sides]
     if graph is not None:
         shapes.append(("surface", graph.pos.size(1)))
-        graph = graph._replace(pos=graph.pos.to(dtype), length=graph.length.to(dtype))
+        graph = conform_graph(graph, dtype)
     for name, dim in shapes[1:]:
         if dim != shapes[0][1]:
             raise ValueError(
@@ -50,6 +50,16 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
                 "give both as [N, D] with the same D"
             )
     return sides, graph
+
+
+def conform_graph(graph: Graph, dtype: torch.dtype) -> Graph:
+    pos, ptr, rowptr, col, length = (tensor.contiguous() for tensor in graph)
+    fits = pos.dim() == 2 and rowptr.shape == (len(pos) + 1,) and col.shape == length.shape
+    if not fits or any(tensor.device != pos.device for tensor in graph):
+        raise ValueError(
+            "the tensors of 'surface' do not belong together; make it with a Surface.from_* method"
+        )
+    return Graph(pos.to(dtype), ptr, rowptr, col, length.to(dtype))
 
 
 def _conform_side(side: Side, dtype: torch.dtype) -> Side:

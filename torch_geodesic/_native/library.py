@@ -184,7 +184,7 @@ sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=tor
 
 
 def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
-    graph = Graph(*surface)
+    graph = checks.conform_graph(Graph(*surface), checks.working_dtype(surface[:1]))
     checks.same_device(surface=graph.pos, source=source)
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
