@@ -51,7 +51,7 @@ bool same_points(const Cloud<T>& a, const Cloud<T>& b, int64_t example) {
   if (a.size(example) != b.size(example)) return false;
   const T *first = a.point(a.ptr[example]), *other = b.point(b.ptr[example]);
   const int64_t values = int64_t(a.size(example)) * a.dim;
-  return first == other || memcmp(first, other, values * sizeof(T)) == 0 ||
+  return values == 0 || first == other || memcmp(first, other, values * sizeof(T)) == 0 ||
          std::equal(first, first + values, other);  // Slower, but takes -0 for 0.
 }
 
