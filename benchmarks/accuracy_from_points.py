@@ -1,4 +1,4 @@
-"""Prints the accuracy figures of docs/surfaces.md: ``python benchmarks/accuracy_from_points.py``."""
+"""Prints the accuracy figures of docs/surfaces.md."""
 
 import torch
 

@@ -5,7 +5,7 @@
 #   benchmarks/gpu_check.sh fetch          once, where there is a network: fills $PACKAGES
 #
 # The GPU machine needs torch, PyG, nanobind, pytest, pytest-benchmark, hypothesis and the CUDA
-# toolkit. Nothing is installed into its Python, and a stage first builds whatever it lacks.
+# toolkit. Nothing is installed into its Python, and a stage first builds whatever is out of date.
 #   PACKAGES  the peers' source packages and our pure-Python dependencies; default build/packages
 #   DATA      the folder of real data; without it the benchmark uses generated shapes
 set -euo pipefail
@@ -24,6 +24,8 @@ install() {
 # -P keeps the source folder, which has no kernels, from hiding the build.
 run_pytest() { "$@" "$python" -P -m pytest -q "${arguments[@]}"; }
 
+sources() { find setup.py csrc torch_geodesic -type f ! -name '*.pyc' -exec cksum {} + | sort; }
+
 stage_fetch() {
   "$python" -m pip download -q --no-deps --no-build-isolation -d "$packages" \
     torch-cluster torch-scatter torch-fps trimesh
@@ -33,9 +35,10 @@ stage_build() {
   TORCH_CUDA_ARCH_LIST=$(card)
   export TORCH_CUDA_ARCH_LIST
   TORCH_GEODESIC_CUDA=1 install "$site/own" . "$packages"/trimesh-*
+  sources >"$site/own/sources"
 }
 
-need_build() { [ -d "$site/own/torch_geodesic" ] || stage_build; }
+need_build() { sources | cmp -s - "$site/own/sources" || stage_build; }
 
 stage_test() {
   need_build

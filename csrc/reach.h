@@ -52,20 +52,6 @@ GEODESIC_INLINE Ball<T> ball(const Space& space, int center, T bound, int enough
   return found;
 }
 
-// The squared distance to the k-th nearest other point, or `limit` if that is lower. It bisects on
-// the bits of the distance, and so needs no memory for any k.
-template <class T, class Space>
-GEODESIC_INLINE T kth_nearest(const Space& space, int center, int k, T limit) {
-  Int<T> too_near = -1, enough = bit_cast<Int<T>>(limit);
-  while (enough - too_near > 1) {
-    const Int<T> middle = too_near + (enough - too_near) / 2;
-    const Ball<T> found = ball(space, center, bit_cast<T>(middle), k + 2);
-    if (found.points == k + 1) return found.farthest;
-    (found.points <= k ? too_near : enough) = middle;
-  }
-  return bit_cast<T>(enough);
-}
-
 // Orders distinct points by their coordinates, which settles ties whatever the storage order.
 template <class Space>
 GEODESIC_INLINE bool precedes(const Space& space, int a, int b) {
@@ -111,28 +97,49 @@ GEODESIC_INLINE Ball<T> clump_at(const Space& space, int center) {
   }
 }
 
-// Among other clumps, one member of each reaches as many points as k clumps of its size hold.
+// Whether a point comes first among those within `grain`, and so stands for them.
+template <class T, class Space>
+GEODESIC_INLINE bool leads(const Space& space, int center, T grain) {
+  bool first = true;
+  space.visit(center, grain, [&](int slot, T) { return first = !precedes(space, slot, center); });
+  return first;
+}
+
+// Among other clumps, the leader of each reaches the leaders of the k nearest.
 template <class T, class Space>
 GEODESIC_INLINE T reach_among_clumps(const Space& space, int center, Ball<T> clump, int k,
                                      T limit) {
-  if (k >= INT32_MAX / (2 * kLargestClump)) return 0;
-  auto earlier = [&](int slot, T) { return precedes(space, slot, center); };
-  if (nearest_where(space, center, clump.farthest, earlier).slot >= 0) return 0;
-  const T reach = kth_nearest(space, center, (k + 1) * clump.points - 1, limit);
-  // A few large clumps are separate objects. Small ones are joined to others in any case.
-  if (reach == kInfinity<T> && clump.points > k) return 0;
-  // So that neither a chance pair nor a lone fragment counts, look at the near and far ends.
-  const T farthest = ball(space, center, reach, INT32_MAX).farthest;
-  for (int end = 0; end < 2; ++end) {
-    auto outside = [&](int, T squared) {
-      return end ? squared == farthest : squared > clump.farthest;
-    };
-    const Neighbor<T> other = nearest_where(space, center, reach, outside);
-    if (other.slot < 0) return 0;
+  if (!leads(space, center, clump.farthest)) return 0;
+  // So that neither a chance pair nor a lone fragment counts, the nearest and the last must be
+  // clumps of their own.
+  auto is_clump = [&](Neighbor<T> other) {
     const Ball<T> theirs = clump_at<T>(space, other.slot);
-    if (theirs.points == 1 || theirs.farthest >= other.squared) return 0;  // Or it is all one.
+    return theirs.points > 1 && theirs.farthest < other.squared;
+  };
+  const Neighbor<T> first =
+      nearest_where(space, center, limit, [&](int, T squared) { return squared > clump.farthest; });
+  if (first.slot < 0 || !is_clump(first)) return 0;
+  const T grain = first.squared / (kClumpGap * kClumpGap);
+  Neighbor<T> last{center, clump.farthest};
+  for (int found = 0; found < k; ++found) {
+    auto is_next = [&](int slot, T squared) {
+      const bool later = squared > last.squared ||
+                         (found > 0 && squared == last.squared && precedes(space, last.slot, slot));
+      return later && leads(space, slot, grain);
+    };
+    // Most are found close by, which spares asking the far points whether they lead.
+    Neighbor<T> next{-1, found ? last.squared : first.squared};
+    T bound = next.squared;
+    for (int tries = 0; next.slot < 0; ++tries) {
+      bound = tries < 8 && 2 * bound < limit ? 2 * bound : limit;
+      next = nearest_where(space, center, bound, is_next);
+      // A few large clumps are separate objects. Small ones are joined to others in any case.
+      if (next.slot < 0 && bound == limit)
+        return clump.points > k && limit == kInfinity<T> ? 0 : limit;
+    }
+    last = next;
   }
-  return reach;
+  return is_clump(last) ? last.squared : 0;
 }
 
 template <class T>

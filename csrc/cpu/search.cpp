@@ -54,11 +54,37 @@ struct Searcher {
       due = work + work / 2;
       list_points(homes, points);
       if (size < k) continue;
+      if (k > 48) {
+        bound = lesser(bound_on_kth(k), bound);
+        continue;
+      }
       shortlist.reset(k);
       for (int i = 0; i < size; ++i)
         if (at_most(distances[entries[i].slot], bound)) shortlist.offer(distances[entries[i].slot]);
       bound = lesser(shortlist.kth(), bound);
     }
+  }
+
+  // Slightly above the k-th lowest distance listed. A shortlist would cost k for each point.
+  V bound_on_kth(int k) const {
+    auto enough = [&](V cut) {
+      IntVec<T> count{};
+      for (int i = 0; i < size; ++i) count -= distances[entries[i].slot] <= cut;
+      return count >= k;
+    };
+    V low{}, high{};
+    for (int i = 0; i < size; ++i) {
+      const V distance = distances[entries[i].slot];
+      high = distance < kInfinity<T> ? greater(distance, high) : high;
+    }
+    high = enough(high) ? high : kInfinity<T>;
+    for (int pass = 0; pass < 10; ++pass) {
+      const V middle = low / 2 + high / 2;
+      const auto holds = enough(middle);
+      low = holds ? low : middle;
+      high = holds ? middle : high;
+    }
+    return high;
   }
 
   Sweep<T> sweep;

@@ -63,6 +63,20 @@ struct TreeSpace {
   }
 };
 
+// The squared distance to the k-th nearest other point, or `limit` if that is lower. It bisects on
+// the bits of the distance, and so needs no memory for any k.
+template <class T>
+__device__ T kth_nearest(const TreeSpace<T>& space, int center, int k, T limit) {
+  Int<T> too_near = -1, enough = bit_cast<Int<T>>(limit);
+  while (enough - too_near > 1) {
+    const Int<T> middle = too_near + (enough - too_near) / 2;
+    const Ball<T> found = ball(space, center, bit_cast<T>(middle), k + 2);
+    if (found.points == k + 1) return found.farthest;
+    (found.points <= k ? too_near : enough) = middle;
+  }
+  return bit_cast<T>(enough);
+}
+
 constexpr int kShortlist = 16;
 
 // `kth_nearest` in one walk, with the nearest in registers. The slots beside the point's own give

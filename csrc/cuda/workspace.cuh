@@ -1,5 +1,6 @@
 // Searches run a block for each query, with a working set in shared memory. A query that outgrows
-// it is run again, by the same code, with room for its whole example in global scratch.
+// it is run again, by the same code, with a larger one in global scratch, at last its whole
+// example.
 #pragma once
 
 #include "../hashes.h"
@@ -88,23 +89,25 @@ struct Workspace {
   }
 };
 
+// Lists of queries hold their length, and then the queries.
 struct Tier {
   int64_t capacity;
   char* scratch;
-  int32_t* retries;  // Their number, and then the queries.
+  const int32_t* pending;
+  int32_t* overflowed;
 };
 
 template <class T, class Job, bool kShared>
 __global__ void run_queries_kernel(Job job, int64_t queries, Tier tier) {
-  const int64_t count = kShared ? queries : tier.retries[0];
+  const int64_t count = kShared ? queries : tier.pending[0];
   if (blockIdx.x >= count) return;
   char* memory = kShared ? shared_memory + sizeof(Header<T>)
                          : tier.scratch + blockIdx.x * tier.capacity * Workspace<T>::kBytesPerSlot;
   Workspace<T> workspace({memory}, tier.capacity);
   for (int64_t i = blockIdx.x; i < count; i += gridDim.x) {
-    const int64_t query = kShared ? i : tier.retries[1 + i];
+    const int64_t query = kShared ? i : tier.pending[1 + i];
     if (job(query, workspace) && !workspace.finish() && threadIdx.x == 0)
-      tier.retries[1 + atomicAdd(tier.retries, 1)] = int32_t(query);
+      tier.overflowed[1 + atomicAdd(tier.overflowed, 1)] = int32_t(query);
   }
 }
 
@@ -112,26 +115,37 @@ __global__ void run_queries_kernel(Job job, int64_t queries, Tier tier) {
 // overflowed. No example has more than `largest` nodes or points.
 template <class T, class Job>
 void run_queries(const Queue& queue, int64_t queries, int largest, Job job) {
-  constexpr size_t slot_bytes = Workspace<T>::kBytesPerSlot, scratch_budget = 256 << 20;
+  constexpr int64_t slot_bytes = Workspace<T>::kBytesPerSlot, budget = 256 << 20;
   if (queries == 0) return;
   int64_t whole = 4;
   while (whole < largest) whole *= 2;
-  // Half the budget, so that several blocks share a multiprocessor.
-  int64_t small = whole;
-  while (small > 4 && small * slot_bytes > queue.shared_bytes / 2) small /= 2;
-  int32_t* retries = nullptr;
-  if (small < whole) {
-    retries = reinterpret_cast<int32_t*>(queue.scratch((queries + 1) * sizeof *retries));
-    fill_bytes(queue, retries, 0, sizeof *retries);
-  }
+  auto new_list = [&](int64_t capacity) -> int32_t* {
+    if (capacity == whole) return nullptr;
+    char* list = queue.scratch((queries + 1) * sizeof(int32_t));
+    fill_bytes(queue, list, 0, sizeof(int32_t));
+    return reinterpret_cast<int32_t*>(list);
+  };
+
+  // Half of the shared memory, so that several blocks fit on a multiprocessor.
+  int64_t capacity = whole;
+  while (capacity > 4 && capacity * slot_bytes > int64_t(queue.shared_bytes / 2)) capacity /= 2;
+  Tier tier{capacity, nullptr, nullptr, new_list(capacity)};
   launch(queue, run_queries_kernel<T, Job, true>,
-         {std::min<int64_t>(queries, 4096), 128, sizeof(Header<T>) + small * slot_bytes}, job,
-         queries, Tier{small, nullptr, retries});
-  if (!retries) return;
-  const int64_t blocks = std::clamp<int64_t>(scratch_budget / (whole * slot_bytes), 1,
-                                             std::min<int64_t>(queries, 512));
-  launch(queue, run_queries_kernel<T, Job, false>, {blocks, 128, sizeof(Header<T>)}, job, queries,
-         Tier{whole, queue.scratch(blocks * whole * slot_bytes), retries});
+         {std::min<int64_t>(queries, 4096), 128, sizeof(Header<T>) + capacity * slot_bytes}, job,
+         queries, tier);
+  if (capacity == whole) return;
+
+  // The larger the tables, the fewer blocks the scratch has room for. So they grow by steps.
+  const int64_t most_blocks = std::min<int64_t>(queries, 1024), whole_bytes = whole * slot_bytes;
+  const int64_t bytes = std::max(whole_bytes, std::min(budget, most_blocks * whole_bytes));
+  char* scratch = queue.scratch(bytes);
+  while (capacity < whole) {
+    capacity = std::min(whole, 16 * capacity);
+    tier = {capacity, scratch, tier.overflowed, new_list(capacity)};
+    launch(queue, run_queries_kernel<T, Job, false>,
+           {std::min(most_blocks, bytes / (capacity * slot_bytes)), 128, sizeof(Header<T>)}, job,
+           queries, tier);
+  }
 }
 
 }  // namespace geodesic

@@ -54,12 +54,23 @@ def test_repeated_points_give_distinct_rows(device, ops, method):
 
 @pytest.mark.parametrize(
     ("n", "ratio", "count"),
-    [(732, 100 / 732, 100), (100, 0.3, 30), (100, 0.07, 7), (10, 0.25, 3), (10, 1e-9, 1)],
+    [
+        (732, 100 / 732, 100),
+        (100, 0.3, 30),
+        (100, 0.07, 7),
+        (10, 0.25, 3),
+        (10, 1e-9, 1),
+        (100_000, 0.3, 30_000),
+    ],
 )
 def test_count(device, ops, n, ratio, count):
     x = rand(n, 3).to(device)
     assert len(ops.fps(x, ratio=ratio)) == count
     assert len(ops.fps(x, ratio=float(np.float32(ratio)))) == count
+
+
+def test_any_seed():
+    assert len(euclidean.fps(rand(10, 3), seed=2**64 - 1)) == 5
 
 
 def test_k_over_n_gives_k():

@@ -101,6 +101,15 @@ def test_near_copies_give_the_distances_of_one(device, copies):
     assert (found / expected - 1)[expected > 0].abs().mean() < 0.02
 
 
+@pytest.mark.parametrize("most", [2, 12])
+def test_clumps_of_unequal_size_do_not_join_close_sheets(device, most):
+    sites = torch.cat([grid(20, 20, 0, 0.2), grid(20, 20, 4, 0.2, seed=1)])
+    copies = 2 + (rand(800) * (most - 1)).long()
+    copies[210] = 40
+    pos = jittered_copies(sites.repeat_interleave(copies, dim=0), 1)
+    assert Surface.from_points(pos.to(device)).num_pieces == 2
+
+
 def test_a_few_tight_clusters_stay_separate(device):
     clusters = jittered_copies(torch.eye(3), 20)
     assert Surface.from_points(clusters.to(device)).num_pieces == 3

@@ -149,4 +149,4 @@ def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:
             f"'num_samples' must be one number or one for each of the {len(sizes)} examples, got "
             f"shape {list(counts.shape)}; pass 'batch_size' if the last examples are empty"
         )
-    return counts.to(sizes.device, non_blocking=True)
+    return counts.to(sizes.device, non_blocking=sizes.is_cuda)

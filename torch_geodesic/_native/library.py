@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -167,16 +168,17 @@ def _sample(
     with _prepared(sides, batch_size, geodesic, surface) as (backend, scene):
         sizes = scene.clouds[0].ptr.diff()
         if num_samples is None:
-            # The tolerance covers a ratio that was rounded to float32 on its way here.
+            # The tolerance covers the ratio's own rounding, which may have been to float32.
             exact = sizes.double() * ratio
-            counts = (exact - (exact * 2**-23).clamp_(max=1e-3)).ceil_().long()
+            tolerance = 2**-24 if float(np.float32(ratio)) == ratio else 2**-40
+            counts = (exact - (exact * tolerance).clamp_(max=0.125)).ceil_().long()
         else:
             counts = torch.minimum(checks.sample_counts(num_samples, sizes), sizes)
         out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
         total, least = launcher.fetch(torch.stack([out_ptr[-1], counts.min()]))
         if least < 0:
             raise ValueError(f"'num_samples' must not be negative, got {least}")
-        sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed) % 2**64)
+        sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed))
         return backend.sample(scene, sampling, total)
 
 

@@ -70,7 +70,7 @@ def sample(
     if seed is None and (random_start or weighted):
         stream = torch.randint(2**62, (), device="cpu")
     else:
-        stream = torch.full((), seed or 0, dtype=torch.long, device="cpu")
+        stream = torch.full((), int(seed or 0) % 2**63, dtype=torch.long, device="cpu")
     return library.sample(
         x.detach().flatten(1) if x.dim() > 2 else x.detach(),
         tensors_of(metric.surface),
