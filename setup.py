@@ -40,7 +40,7 @@ GPU_NAMES = {
 # One module for each instruction set. The package imports the widest that the processor runs.
 INSTRUCTION_SETS = {"baseline": []}
 if platform.machine() == "x86_64":
-    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mpopcnt"]
+    INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mfma", "-mpopcnt"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mpopcnt"]
 
 

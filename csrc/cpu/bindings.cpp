@@ -5,6 +5,9 @@
 #include "parallel.h"
 
 namespace geodesic {
+
+void bind_fused_linear(nb::module_& module);
+
 namespace {
 
 using nb::literals::operator""_a;
@@ -32,6 +35,8 @@ int64_t on_surface(const std::optional<GraphArrays>& arrays, const Array& pos, B
 }
 
 void bind(nb::module_& module) {
+  bind_fused_linear(module);
+
   module.def(
       "inspect",
       [](Array pos, OptionalArray batch, int threads) {

@@ -92,6 +92,16 @@ GEODESIC_INLINE V greater(V a, V b) {
   return a > b ? a : b;
 }
 
+// a * b + c, rounded once where the instruction set can. So it is not for lengths.
+template <class V>
+GEODESIC_INLINE V multiply_add(V a, V b, V c) {
+#if defined(__AVX512F__) || defined(__FMA__)
+  if constexpr (std::is_same_v<Lane<V>, float>) return GEODESIC_X86(fmadd_ps)(a, b, c);
+  if constexpr (std::is_same_v<Lane<V>, double>) return GEODESIC_X86(fmadd_pd)(a, b, c);
+#endif
+  return a * b + c;
+}
+
 template <class V>
 GEODESIC_INLINE V square_root(V vector) {
   for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) vector[lane] = std::sqrt(vector[lane]);

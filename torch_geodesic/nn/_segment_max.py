@@ -1,24 +1,42 @@
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 _MAX_MODE = 2  # how torch.embedding_bag spells mode="max"
 
 
-def segment_max(src: Tensor, index: Tensor, size: int, *, is_sorted: bool) -> Tensor:
-    """The maximum ``[size, C]`` of the rows of ``src [E, C]`` per value of ``index [E]``.
+class Segments(NamedTuple):
+    """Segment ``i`` has the rows ``order[ptr[i]:ptr[i + 1]]``. No ``order`` means 0, 1, 2, ..."""
+
+    ptr: Tensor
+    order: Tensor | None = None
+
+
+def segments_of(index: Tensor, size: int, *, is_sorted: bool) -> Segments:
+    """The rows that have each value of ``index [E]`` below ``size``."""
+    order = None
+    if not is_sorted:
+        index, order = index.sort(stable=True)
+    values = torch.arange(size + 1, device=index.device)
+    return Segments(torch.searchsorted(index.contiguous(), values), order)
+
+
+def segment_max(src: Tensor, segments: Segments) -> Tensor:
+    """The maximum ``[size, C]`` of the rows of ``src [E, C]`` in each segment.
 
     An empty segment gives 0. Finding the winning rows first, and then gathering them, makes the
     backward pass one scatter; that of a scatter maximum searches for the winners again and takes
     several times as long. Of tied rows, the first gets the whole gradient.
     """
+    ptr, rows = segments
     if src.size(0) == 0:
-        return src.sum(dim=0).repeat(size, 1)  # zeros that backward() can pass through
-    if is_sorted:
+        return src.sum(dim=0).repeat(ptr.size(0) - 1, 1)  # zeros that backward() can pass through
+    if rows is None:
         rows = torch.arange(src.size(0), device=src.device)
-    else:
-        index, rows = index.sort(stable=True)
-    bounds = torch.searchsorted(index.contiguous(), torch.arange(size + 1, device=src.device))
+    # NaN has to win, or a network that has diverged would look healthy.
+    keys = src.detach().nan_to_num(nan=torch.inf)
     # The one segment reduction in torch that returns its argmax, on every device.
-    winner = torch.embedding_bag(src.detach(), rows, bounds[:-1], mode=_MAX_MODE)[3]
-    empty = (bounds.diff() == 0)[:, None]
+    winner = torch.embedding_bag(keys, rows, ptr[:-1], mode=_MAX_MODE)[3]
+    empty = (ptr.diff() == 0)[:, None]
     return src.gather(0, winner.masked_fill(empty, 0)).masked_fill(empty, 0)

@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 from torch.nn import Module
 
@@ -7,6 +6,7 @@ from ..ops import geodesic_knn_interpolate
 from ..surface import Surface
 from ._checks import METRICS, check_features
 from ._origin import find_origin, remember
+from ._shared_mlp import shared_mlp
 
 
 class FPModule(Module):
@@ -61,9 +61,8 @@ class FPModule(Module):
             )
         else:
             x = euclidean.knn_interpolate(x, pos, pos_skip, batch, batch_skip, self.k)
-        if x_skip is not None:
-            x = torch.cat([x, x_skip], dim=1)
-        return self.nn(x), remember(pos_skip, origin), batch_skip
+        x = shared_mlp(self.nn, [x] if x_skip is None else [x, x_skip])
+        return x, remember(pos_skip, origin), batch_skip
 
     def extra_repr(self) -> str:
         return f"k={self.k}, metric={self.metric!r}"

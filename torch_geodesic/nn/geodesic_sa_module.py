@@ -12,7 +12,8 @@ from ..ops._search import Select
 from ..surface import Surface
 from ._checks import METRICS, check_features
 from ._origin import find_origin, remember
-from ._segment_max import segment_max
+from ._segment_max import segments_of
+from ._shared_mlp import Gathered, shared_mlp
 
 # Each sampler's metric, and its `method` in the sampling operator.
 SAMPLERS = {
@@ -162,9 +163,11 @@ class _BallConv(Module):
         centre, point = pairs[0], pairs[1]
         # index_select has a much faster backward pass than indexing has.
         columns = [pos.index_select(0, point) - centres.index_select(0, centre)]
-        if x is not None:
-            columns.insert(0, x.index_select(0, point))
         if distance is not None:
             columns.append(distance.to(pos.dtype)[:, None])
-        message = self.local_nn(torch.cat(columns, dim=1))
-        return segment_max(message, centre, centres.size(0), is_sorted=True)
+        return shared_mlp(
+            self.local_nn,
+            columns,
+            gathered=None if x is None else Gathered(x, point),
+            segments=segments_of(centre, centres.size(0), is_sorted=True),
+        )

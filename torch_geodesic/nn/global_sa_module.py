@@ -3,7 +3,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from ._checks import check_features
-from ._segment_max import segment_max
+from ._segment_max import segments_of
+from ._shared_mlp import shared_mlp
 
 
 class GlobalSAModule(Module):
@@ -35,9 +36,9 @@ class GlobalSAModule(Module):
         elif batch.shape != pos.shape[:1]:
             raise ValueError(f"batch must have shape [{pos.size(0)}]; got {list(batch.shape)}")
         size = int(batch.max()) + 1 if batch.numel() > 0 else 0
-        features = self.nn(pos if x is None else torch.cat([x, pos], dim=1))
+        segments = segments_of(batch, size, is_sorted=False)
         return (
-            segment_max(features, batch, size, is_sorted=False),
+            shared_mlp(self.nn, [pos] if x is None else [x, pos], segments=segments),
             pos.new_zeros(size, pos.size(1)),
             torch.arange(size, device=pos.device),
         )
