@@ -1,4 +1,4 @@
-#include "tiles.h"
+#include "tile_input.h"
 
 namespace geodesic {
 namespace {
@@ -24,22 +24,10 @@ struct Moments {
   }
 };
 
-// Completes the product in `y`, and copies it to `out` if that is not null.
 template <class T>
-void finish(const FusedLinear<T>& layer, const Tile& tile, Matrix<T>& y, T* out) {
-  const int64_t width = layer.outputs;
-  const T* bias = layer.bias;
-  for (int64_t row = tile.begin; row < tile.end; ++row) {
-    const T* entry = layer.table ? layer.table + layer.index[row] * width : nullptr;
-    T *values = y[row - tile.begin], *to = out ? out + row * width : nullptr;
-    for_columns<T>(width, [&](auto at) {
-      Vec<T> value = load(values + at.first);
-      if (bias) value += at.read(bias);
-      if (entry) value += at.read(entry);
-      store(values + at.first, value);
-      if (to) at.write(to, value);
-    });
-  }
+void add_bias(const T* bias, int64_t rows, int64_t width, Matrix<T>& y) {
+  for (int64_t row = 0; row < rows; ++row)
+    for_columns<T>(width, [bias, to = y[row]](auto at) { at.add(to, at.read(bias)); });
 }
 
 // Row 0 of `moments` gets the tile's means, and row 1 its squared deviations.
@@ -95,37 +83,41 @@ void fused_linear(const FusedLinear<T>& layer, const FusedOutputs<T>& out, int t
   prefer_huge_pages(out.y, layer.rows * outputs);
   prefer_huge_pages(out.pooled, layer.segments * outputs);
   prefer_huge_pages(out.winner, layer.segments * outputs);
-  Matrix<T> weight(inputs, outputs);
-  parallel_ranges(inputs, 64, threads, [&](int64_t begin, int64_t end) {
-    for (int64_t output = 0; output < outputs; ++output)
-      for (int64_t input = begin; input < end; ++input)
-        weight[input][output] = layer.weight[output * inputs + input];
-  });
+  const Matrix<T> weight = padded(layer.weight, outputs, inputs, true);
+  const Matrix<T> stem = padded(layer.stem, inputs, layer.columns, true);
   for (int64_t segment = 0; segment < layer.segments; ++segment) {
     if (layer.ptr[segment] < layer.ptr[segment + 1]) continue;
     std::fill_n(out.pooled + segment * outputs, outputs, T(0));
     std::fill_n(out.winner + segment * outputs, outputs, 0);
   }
 
-  std::vector<Moments> moments(chunks, Moments(outputs));
-  parallel_for(chunks, threads, [&](int64_t chunk, int) {
-    Matrix<T> h(kTileRows, inputs), y(kTileRows, outputs), measured(2, outputs);
+  PerThread<TileInput<T>> inputs_of(threads);
+  PerThread<Matrix<T>> products(threads);
+  auto run_chunk = [&](int64_t chunk, int thread) {
+    TileInput<T>& input = inputs_of[thread];
+    Matrix<T>& y = layer.weight ? products[thread].with_size(kTileRows, outputs) : input.h;
+    Matrix<T> measured(2, outputs);
+    Moments moments(outputs);
     for_tiles(layer, chunk, chunks, [&](const Tile& tile) {
-      activate(layer, tile, h);
-      multiply<Product::plain>(h, weight, y, tile.rows(), inputs, outputs);
-      if (layer.bias || layer.table || out.y) finish(layer, tile, y, out.y);
+      const int64_t rows = tile.rows();
+      input.compute(layer, stem, tile);
+      if (layer.weight) multiply<Product::plain>(input.h, weight, y, rows, inputs, outputs);
+      if (layer.bias) add_bias(layer.bias, rows, outputs, y);
+      if (out.y) copy_rows(y[0], y.stride(), out.y + tile.begin * outputs, outputs, rows, outputs);
       if (out.moments) {
-        measure(y, tile.rows(), outputs, measured);
-        moments[chunk].merge(tile.rows(), measured[0], measured[1]);
+        measure(y, rows, outputs, measured);
+        moments.merge(rows, measured[0], measured[1]);
       }
       if (layer.ptr) pool(layer, tile, y, out);
     });
+    return moments;
+  };
+  Moments all(outputs);
+  for_chunks(chunks, threads, run_chunk, [&](const Moments& part) {
+    all.merge(part.count, part.mean.data(), part.squares.data());
   });
 
-  if (!out.moments) return;
-  Moments all(outputs);
-  for (const Moments& part : moments) all.merge(part.count, part.mean.data(), part.squares.data());
-  for (int64_t column = 0; column < outputs; ++column) {
+  for (int64_t column = 0; out.moments && column < outputs; ++column) {
     out.moments[column] = all.mean[column];
     out.moments[outputs + column] = all.squares[column] / std::max(all.count, 1.0);
   }

@@ -1,12 +1,15 @@
 // One linear layer of an MLP, with all that surrounds it done while a tile of rows is in the cache:
 //
-//   h = relu((x - mean) * scale + shift)       with `activation`, else h = x
-//   y = h weight^T + bias + table[index]       `bias` and `table` are optional
-//   moments = the mean and variance of y       if asked, per column
-//   pooled = the maximum of y per segment      with `ptr`; 0 for an empty segment
+//   z = x stem^T + table[index]             z = x without a `stem`; the `table` is optional
+//   h = drop(relu((z - mean) scale + shift))    h = z without an `activation`
+//   y = h weight^T + bias                   either may be absent
+//   moments = mean and variance of y        per column, if asked
+//   pooled = maximum of y per segment       with `ptr`; 0 for an empty segment
 //
-// `h` is never stored, and the backward pass computes it again. Results do not depend on the number
-// of threads, but their rounding does on whether the instruction set has a fused multiply-add.
+// `drop` zeroes each number with probability `dropout`, by a hash of the seed, row and column. `z`
+// and `h` are never stored: the backward pass computes them again. Results do not depend on the
+// number of threads, but their rounding does on whether the instruction set has a fused
+// multiply-add.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +18,17 @@ namespace geodesic {
 
 template <class T>
 struct FusedLinear {
-  int64_t rows, inputs, outputs, table_rows, segments;
-  const T* x;            // [rows, inputs]
+  int64_t rows, columns, inputs, outputs, table_rows, segments;
+  const T* x;            // [rows, columns]
+  const T* stem;         // [inputs, columns]
+  const T* table;        // [table_rows, inputs]
   const T* activation;   // [3, inputs]: mean, scale and shift
   const T* weight;       // [outputs, inputs]
   const T* bias;         // [outputs]
-  const T* table;        // [table_rows, outputs]
   const int64_t* index;  // [rows]
   const int64_t* ptr;    // [segments + 1], ascending from 0 to `rows`
+  const int64_t* seed;   // [1], or null for no dropout
+  double dropout;
 };
 
 // The results, or their gradients. Any may be null, but the backward pass needs `y` with `moments`.
@@ -34,10 +40,10 @@ struct FusedOutputs {
   int32_t* winner;  // [segments, outputs]: the first maximal row, counted within its segment
 };
 
-// Shaped like the inputs. `x` and `table` may be null, and `activation` is where the input is.
+// Shaped like the inputs, and null where they are. That of `x` may be null too.
 template <class T>
 struct FusedGradients {
-  T *x, *activation, *weight, *bias, *table;
+  T *x, *stem, *table, *activation, *weight, *bias;
 };
 
 template <class T>

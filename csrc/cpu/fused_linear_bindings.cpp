@@ -6,17 +6,34 @@ namespace geodesic {
 namespace {
 
 using Maybe = OptionalArray;
-using LayerArrays = std::tuple<Array, Maybe, Array, Maybe, Maybe, Maybe, Maybe>;
+using LayerArrays =
+    std::tuple<Array, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, Maybe, double>;
 using OutputArrays = std::tuple<Maybe, Maybe, Maybe, Maybe>;
-using GradientArrays = std::tuple<Maybe, Maybe, Array, Array, Maybe>;
+using GradientArrays = std::tuple<Maybe, Maybe, Maybe, Maybe, Maybe, Maybe>;
 
 template <class T>
 FusedLinear<T> layer_of(const LayerArrays& arrays) {
-  const auto& [x, activation, weight, bias, table, index, ptr] = arrays;
-  return {int64_t(x.shape(0)), int64_t(x.shape(1)), int64_t(weight.shape(0)),
-          table ? int64_t(table->shape(0)) : 0, ptr ? int64_t(ptr->size()) - 1 : 0,
-          data<T>(x), data<T>(activation), data<T>(weight), data<T>(bias), data<T>(table),
-          data<int64_t>(index), data<int64_t>(ptr)};
+  const auto& [x, stem, table, activation, weight, bias, index, ptr, seed, dropout] = arrays;
+  auto length = [](const Maybe& array, int64_t otherwise) -> int64_t {
+    return array ? array->shape(0) : otherwise;
+  };
+  const int64_t columns = x.shape(1), inputs = length(stem, columns);
+  return {int64_t(x.shape(0)),
+          columns,
+          inputs,
+          length(weight, inputs),
+          length(table, 0),
+          length(ptr, 1) - 1,
+          data<T>(x),
+          data<T>(stem),
+          data<T>(table),
+          data<T>(activation),
+          data<T>(weight),
+          data<T>(bias),
+          data<int64_t>(index),
+          data<int64_t>(ptr),
+          data<int64_t>(seed),
+          dropout};
 }
 
 template <class T>
@@ -27,8 +44,9 @@ FusedOutputs<T> outputs_of(const OutputArrays& arrays) {
 
 template <class T>
 FusedGradients<T> gradients_of(const GradientArrays& arrays) {
-  const auto& [x, activation, weight, bias, table] = arrays;
-  return {data<T>(x), data<T>(activation), data<T>(weight), data<T>(bias), data<T>(table)};
+  const auto& [x, stem, table, activation, weight, bias] = arrays;
+  return {data<T>(x),          data<T>(stem),   data<T>(table),
+          data<T>(activation), data<T>(weight), data<T>(bias)};
 }
 
 }  // namespace

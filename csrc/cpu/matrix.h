@@ -20,10 +20,20 @@ class Matrix {
       : stride_(((columns + kBlockRows + kLine - 1) / kLine | 1) * kLine),
         lines_((rows + kBlockRows) * stride_ / kLine) {}
 
+  // For a thread's scratch, which is made on first use and has the same size every time.
+  Matrix& with_size(int64_t rows, int64_t columns) {
+    return lines_.empty() ? *this = Matrix(rows, columns) : *this;
+  }
+
   T* operator[](int64_t row) { return reinterpret_cast<T*>(lines_.data()) + row * stride_; }
   const T* operator[](int64_t row) const { return const_cast<Matrix&>(*this)[row]; }
   int64_t stride() const { return stride_; }
   void zero(int64_t rows) { std::fill_n((*this)[0], rows * stride_, T(0)); }
+  void operator+=(const Matrix& other) {
+    T* to = (*this)[0];
+    const T* from = other[0];
+    for (int64_t i = 0, size = lines_.size() * kLine; i < size; ++i) to[i] += from[i];
+  }
 
  private:
   static constexpr int64_t kLine = 64 / sizeof(T);
@@ -61,6 +71,33 @@ GEODESIC_INLINE void for_columns(int64_t width, Body body) {
   int64_t first = 0;
   for (; first + kLanes<T> <= width; first += kLanes<T>) body(Columns<T, true>{first, kLanes<T>});
   if (first < width) body(Columns<T, false>{first, int(width - first)});
+}
+
+template <class T>
+void copy_rows(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+               int64_t width) {
+  for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride)
+    for_columns<T>(width, [&](auto at) { at.write(to, at.read(from)); });
+}
+
+// Writes `rows` by `columns` numbers as `columns` by `rows`, in bands that fit the cache.
+template <class T>
+void transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  for (int64_t band = 0; band < rows; band += 8)
+    for (int64_t column = 0; column < columns; ++column)
+      for (int64_t row = band; row < std::min(rows, band + 8); ++row)
+        to[column * to_stride + row] = from[row * from_stride + column];
+}
+
+// The matrix whose rows are side by side at `from`, or an empty one for null.
+template <class T>
+Matrix<T> padded(const T* from, int64_t rows, int64_t columns, bool transposed) {
+  if (!from) return {};
+  Matrix<T> matrix = transposed ? Matrix<T>(columns, rows) : Matrix<T>(rows, columns);
+  (transposed ? transpose<T> : copy_rows<T>)(from, columns, matrix[0], matrix.stride(), rows,
+                                             columns);
+  return matrix;
 }
 
 // `plain` sets c = a b. `gradient` adds a^T b to c, which is how a weight's gradient is summed.

@@ -1,6 +1,10 @@
 // How both passes of the fused linear layer divide their rows: into chunks, which are the tasks of
-// threads, and those into tiles. Sums are kept per chunk, and the division ignores the thread count.
+// threads, and those into tiles. Sums are kept per chunk, and the division ignores the thread
+// count.
 #pragma once
+
+#include <mutex>
+#include <optional>
 
 #include "fused_linear.h"
 #include "matrix.h"
@@ -21,52 +25,55 @@ struct Tile {
 
 template <class T>
 int64_t count_chunks(const FusedLinear<T>& layer) {
-  // Each chunk sums a gradient of the weight. Together they should be smaller than x and y.
+  // Each chunk sums its own gradient of the weight, which should be less to read than its rows.
   const int64_t affordable =
       layer.rows * (layer.inputs + layer.outputs) / (2 * layer.inputs * layer.outputs + 1);
   int64_t chunks = 1;
-  while (chunks < 128 && chunks * 2 * kTileRows <= layer.rows && (chunks < 4 || chunks < affordable))
+  while (chunks < 256 && chunks * 2 * kTileRows <= layer.rows &&
+         (chunks < 4 || chunks < affordable))
     chunks *= 2;
   return chunks;
 }
 
+template <class T>
+int64_t segment_of(const FusedLinear<T>& layer, int64_t row) {
+  return std::upper_bound(layer.ptr, layer.ptr + layer.segments + 1, row) - 1 - layer.ptr;
+}
+
+template <class T>
+int64_t chunk_start(const FusedLinear<T>& layer, int64_t chunk, int64_t chunks) {
+  const int64_t row = layer.rows * chunk / chunks;
+  return layer.ptr ? layer.ptr[segment_of(layer, row)] : row;
+}
+
 template <class T, class Body>
 void for_tiles(const FusedLinear<T>& layer, int64_t chunk, int64_t chunks, Body body) {
-  const int64_t *ptr = layer.ptr, *last = ptr ? ptr + layer.segments : nullptr;
-  auto segment_of = [&](int64_t row) { return std::upper_bound(ptr, last + 1, row) - 1 - ptr; };
-  auto start = [&](int64_t number) {
-    const int64_t row = layer.rows * number / chunks;
-    return ptr ? ptr[segment_of(row)] : row;
-  };
-  for (int64_t begin = start(chunk), end = start(chunk + 1); begin < end;) {
+  const int64_t end = chunk_start(layer, chunk + 1, chunks);
+  for (int64_t begin = chunk_start(layer, chunk, chunks); begin < end;) {
     Tile tile{begin, std::min(end, begin + kTileRows), 0, 0};
-    if (ptr) {
-      if (const int64_t bound = ptr[segment_of(tile.end)]; bound > begin) tile.end = bound;
-      tile.first_segment = segment_of(begin);
-      tile.end_segment = segment_of(tile.end - 1) + 1;
+    if (layer.ptr) {
+      const int64_t bound = layer.ptr[segment_of(layer, tile.end)];
+      if (bound > begin) tile.end = bound;
+      tile.first_segment = segment_of(layer, begin);
+      tile.end_segment = segment_of(layer, tile.end - 1) + 1;
     }
     body(tile);
     begin = tile.end;
   }
 }
 
-// Fills `h` with the tile's input to the product.
-template <class T>
-void activate(const FusedLinear<T>& layer, const Tile& tile, Matrix<T>& h) {
-  const int64_t width = layer.inputs;
-  const T* mean = layer.activation;
-  for (int64_t row = 0; row < tile.rows(); ++row) {
-    const T* from = layer.x + (tile.begin + row) * width;
-    T* to = h[row];
-    for_columns<T>(width, [&](auto at) {
-      Vec<T> value = at.read(from);
-      if (mean) {
-        value = multiply_add(value - at.read(mean), at.read(mean + width), at.read(mean + 2 * width));
-        value = greater(Vec<T>{}, value);  // In this order it passes NaN on.
-      }
-      store(to + at.first, value);
-    });
-  }
+// Calls `use(make(chunk, thread))`. Threads share the making, and `use` sees the chunks in order.
+template <class Make, class Use>
+void for_chunks(int64_t chunks, int threads, Make make, Use use) {
+  std::vector<std::optional<decltype(make(0, 0))>> waiting(chunks);
+  std::mutex mutex;
+  int64_t next = 0;
+  parallel_for(chunks, threads, [&](int64_t chunk, int thread) {
+    auto made = make(chunk, thread);
+    const std::lock_guard lock(mutex);
+    waiting[chunk] = std::move(made);
+    for (; next < chunks && waiting[next]; waiting[next++].reset()) use(*waiting[next]);
+  });
 }
 
 // Writing a fresh array in 4 KB pages takes longer than computing it. This is only a hint.

@@ -1,22 +1,23 @@
 """Applies a layer's network to its rows, through the fused kernels where they understand it.
 
-A stage's batch norm and ReLU are left pending, as three numbers per channel, and the next stage
-applies them as it reads its input. So a stage stores one array, and the last one none if it is
-plain and only its maximum is wanted.
+A stage's batch norm, ReLU and dropout are left pending, and the next stage applies them as it reads
+its input. So a stage stores one array. A first stage with few columns per row stores none, nor does
+a plain last stage of which only the maximum is wanted.
 """
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import BatchNorm1d, Module
+from torch.nn import Module
 
 from .._native.fused_linear import Operands, fused_linear
+from ._batch_norm import coefficients, stem_moments, uses_batch
 from ._segment_max import Segments, segment_max
 from ._stages import Stage, stages_of
 
-# Up to this many feature columns, multiplying them for each pair is cheaper than a gather.
-_FEW_COLUMNS = 8
+# Multiplying this many columns for each row is cheaper than fetching the row's product.
+_FEW_COLUMNS = 12
 
 
 class Gathered(NamedTuple):
@@ -39,7 +40,7 @@ def shared_mlp(
 ) -> Tensor:
     """``nn([gathered, *columns])``, and then its maximum over each of the ``segments``, if any."""
     stages = stages_of(nn, columns if gathered is None else [gathered.x, *columns])
-    if gathered is not None and (stages is None or gathered.x.size(1) <= _FEW_COLUMNS):
+    if gathered is not None and (stages is None or stages[0].weight.size(1) <= _FEW_COLUMNS):
         columns, gathered = [gathered.form(), *columns], None
     x = torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]
     if stages is None:
@@ -49,100 +50,81 @@ def shared_mlp(
         if gathered is not None:
             gathered = Gathered(gathered.x, gathered.rows[segments.order])
         x, segments = x.index_select(0, segments.order), Segments(segments.ptr)
-    out = _run(stages, x.to(stages[0].weight.dtype), gathered, segments)
+    with torch.autocast("cpu", enabled=False):
+        ptr = None if segments is None else segments.ptr
+        out = _run(stages, x.to(stages[0].weight.dtype), gathered, ptr)
     # Under autocast the kernels still compute in float32, but the result has the usual type.
     if torch.is_autocast_enabled("cpu") and out.dtype == torch.float32:
         return out.to(torch.get_autocast_dtype("cpu"))
     return out
 
 
-def _run(
-    stages: list[Stage], x: Tensor, gathered: Gathered | None, segments: Segments | None
-) -> Tensor:
-    pending = None
+def _run(stages: list[Stage], x: Tensor, gathered: Gathered | None, ptr: Tensor | None) -> Tensor:
+    pending = Operands(x)
+    if gathered is not None or x.size(1) <= _FEW_COLUMNS:
+        pending, stages = _as_stem(stages[0], x, gathered), stages[1:]
     for number, stage in enumerate(stages, 1):
-        is_last = number == len(stages)
-        if is_last and segments is not None and stage.dropout == 0:
-            return _pooled(stage, x, pending, gathered, segments.ptr)
-        if is_last or stage.dropout != 0:
-            x, _ = fused_linear(_operands(stage, x, pending, gathered))
-            x, pending = _finish(stage, x), None
-        else:
-            operands = _operands(stage, x, pending, gathered)
-            x, moments = fused_linear(operands, _uses_batch(stage.norm))
-            pending = _activation(stage, moments, x.size(0))
-        gathered = None
-    return x if segments is None else segment_max(x, segments)
+        operands = pending._replace(weight=stage.weight, bias=stage.bias)
+        if not stage.relu:
+            return fused_linear(operands._replace(ptr=ptr))[0]
+        if number == len(stages) and ptr is not None and stage.dropout == 0:
+            return _pool_and_activate(stage, operands, ptr)
+        y, moments = fused_linear(operands, uses_batch(stage.norm))
+        pending = _with_activation(stage, Operands(y), moments)
+    return fused_linear(pending._replace(ptr=ptr))[0]
 
 
-def _operands(
-    stage: Stage, x: Tensor, pending: Tensor | None, gathered: Gathered | None
-) -> Operands:
-    if gathered is None:
-        return Operands(x, pending, stage.weight, stage.bias)
-    # Features are multiplied once per point. Offsets stay per pair: as a difference of two
-    # products they would lose their precision far from the origin.
-    for_features, for_rest = stage.weight.split([gathered.x.size(1), x.size(1)], dim=1)
-    table, _ = fused_linear(Operands(gathered.x.to(x.dtype), None, for_features, stage.bias))
-    return Operands(x, pending, for_rest, None, table, gathered.rows)
-
-
-def _finish(stage: Stage, y: Tensor) -> Tensor:
-    """The rest of a stage in plain torch, which draws the dropout that the network would."""
-    if stage.norm is not None:
-        y = stage.norm(y)
-    return torch.nn.functional.dropout(y.relu_() if stage.relu else y, stage.dropout)
-
-
-def _pooled(
-    stage: Stage, x: Tensor, pending: Tensor | None, gathered: Gathered | None, ptr: Tensor
-) -> Tensor:
-    """The last stage and the maximum. Batch norm and ReLU are monotone, so they can come after."""
-    sign = None
-    if stage.norm is not None and stage.norm.weight is not None:
-        # A channel with a negative scale needs its minimum, which is minus the maximum of -y.
-        sign = torch.where(stage.norm.weight < 0, -1, 1)
-        bias = None if stage.bias is None else stage.bias * sign
-        stage = stage._replace(weight=stage.weight * sign[:, None], bias=bias)
-    operands = _operands(stage, x, pending, gathered)._replace(ptr=ptr)
-    out, moments = fused_linear(operands, _uses_batch(stage.norm))
+def _as_stem(stage: Stage, x: Tensor, gathered: Gathered | None) -> Operands:
+    """A first stage so cheap for each row that computing it twice beats storing it."""
+    pending = Operands(x, stage.weight)
+    if gathered is not None:
+        # Features are multiplied once per point. Offsets stay per pair: as a difference of two
+        # products they would lose their precision far from the origin.
+        for_features, stem = stage.weight.split([gathered.x.size(1), x.size(1)], dim=1)
+        table, _ = fused_linear(Operands(gathered.x.to(x.dtype), weight=for_features))
+        pending = Operands(x, stem, table, rows=gathered.rows)
     if not stage.relu:
-        return out
-    if sign is not None:
-        out, moments = out * sign, torch.cat([moments[:1] * sign, moments[1:]])
-    mean, scale, shift = _activation(stage, moments, x.size(0))
-    out = torch.addcmul(shift, out - mean, scale)
+        return pending._replace(bias=stage.bias)
+    moments = x.new_empty(0, stage.weight.size(0))
+    if uses_batch(stage.norm):
+        moments = stem_moments(pending)
+    return _with_activation(stage, pending, moments, missing_bias=stage.bias)
+
+
+def _with_activation(
+    stage: Stage, pending: Operands, moments: Tensor, missing_bias: Tensor | None = None
+) -> Operands:
+    """Leaves the stage's norm, ReLU and dropout pending. A bias only moves the mean."""
+    offset = pending.x.new_zeros(stage.weight.size(0)) if missing_bias is None else missing_bias
+    if stage.norm is None:
+        mean, scale, shift = (
+            torch.zeros_like(offset),
+            torch.ones_like(offset),
+            torch.zeros_like(offset),
+        )
+    else:
+        moments = torch.cat([moments[:1] + offset, moments[1:]])
+        mean, scale, shift = coefficients(stage.norm, moments, pending.x.size(0))
+    if stage.dropout > 0:
+        scale, shift = scale / (1 - stage.dropout), shift / (1 - stage.dropout)
+        pending = pending._replace(
+            seed=torch.randint(2**62, (), device="cpu"), dropout=stage.dropout
+        )
+    return pending._replace(activation=torch.stack([mean - offset, scale, shift]))
+
+
+def _pool_and_activate(stage: Stage, operands: Operands, ptr: Tensor) -> Tensor:
+    """The last stage and the maximum. Batch norm and ReLU are monotone, so they can come after."""
+    if stage.norm is None:
+        return fused_linear(operands._replace(ptr=ptr))[0].relu()
+    # A channel with a negative scale needs its minimum, which is minus the maximum of -y.
+    sign = stage.weight.new_ones(stage.weight.size(0))
+    if stage.norm.weight is not None:
+        sign = sign.masked_fill(stage.norm.weight < 0, -1)
+    bias = None if stage.bias is None else stage.bias * sign
+    operands = operands._replace(weight=stage.weight * sign[:, None], bias=bias, ptr=ptr)
+    out, moments = fused_linear(operands, uses_batch(stage.norm))
+    moments = torch.cat([moments[:1] * sign, moments[1:]])
+    mean, scale, shift = coefficients(stage.norm, moments, operands.x.size(0))
+    out = torch.addcmul(shift, out - mean * sign, scale * sign)
     return out.masked_fill_((ptr.diff() == 0)[:, None], 0).relu_()
-
-
-def _uses_batch(norm: BatchNorm1d | None) -> bool:
-    return norm is not None and (norm.training or norm.running_mean is None)
-
-
-def _activation(stage: Stage, moments: Tensor, count: int) -> Tensor:
-    """The mean, scale and shift of the stage's batch norm, whose running statistics it updates."""
-    norm, zeros = stage.norm, stage.weight.new_zeros(stage.weight.size(0))
-    if norm is None:
-        return torch.stack([zeros, zeros + 1, zeros])
-    mean, variance = moments if _uses_batch(norm) else (norm.running_mean, norm.running_var)
-    assert mean is not None and variance is not None
-    if norm.training and norm.track_running_stats:
-        _track(norm, mean.detach(), variance.detach(), count)
-    scale = (variance + norm.eps).rsqrt()
-    if norm.weight is not None:
-        scale = scale * norm.weight
-    return torch.stack([mean, scale, zeros if norm.bias is None else norm.bias])
-
-
-def _track(norm: BatchNorm1d, mean: Tensor, variance: Tensor, count: int) -> None:
-    share: Tensor | float = norm.momentum or 0.0
-    if norm.num_batches_tracked is not None:
-        norm.num_batches_tracked.add_(1)
-        if norm.momentum is None:
-            share = 1 / norm.num_batches_tracked.to(mean.dtype)
-    if norm.running_mean is not None and norm.running_var is not None:
-        # As a tensor, the count needs no branch that torch.compile would have to decide.
-        rows = mean.new_full((), count)
-        share = rows.clamp(max=1) * share
-        norm.running_mean.lerp_(mean, share)
-        norm.running_var.lerp_(variance * rows / (rows - 1), share)

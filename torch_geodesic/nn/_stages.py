@@ -47,6 +47,8 @@ def stages_of(nn: Module, inputs: list[Tensor]) -> list[Stage] | None:
                 return None
             state += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
         dropout = nn.dropout[i if activated else -1] if nn.training else 0.0
+        if not 0 <= dropout < 1 or (dropout > 0 and not activated):
+            return None
         stages.append(Stage(linear.weight, linear.bias, norm, activated, dropout))
 
     dtype = _joined_dtype(inputs)
