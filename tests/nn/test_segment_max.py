@@ -1,7 +1,11 @@
 import pytest
 import torch
 
-from torch_geodesic.nn._segment_max import segment_max
+from torch_geodesic.nn import _segment_max
+
+
+def segment_max(src, index, size, is_sorted):
+    return _segment_max.segment_max(src, _segment_max.segments_of(index, size, is_sorted=is_sorted))
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
@@ -35,3 +39,8 @@ def test_no_rows_at_all(device):
     out = segment_max(src, src.new_empty(0, dtype=torch.long), 3, is_sorted=True)
     assert out.tolist() == [[0, 0]] * 3
     assert out.requires_grad
+
+
+def test_nan_wins_wherever_it_is(device):
+    src = torch.zeros(3, 3, device=device).fill_diagonal_(torch.nan)
+    assert segment_max(src, src.new_zeros(3, dtype=torch.long), 1, is_sorted=True).isnan().all()
