@@ -5,7 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import pytest
-from training_step import CONTENDERS, TASKS, peak_bytes, training_step
+from training_step import CONTENDERS, TASKS, memory_of_steps, training_step
 
 CPU_SPEEDUP = 2
 CPU_MEMORY = 0.6
@@ -35,15 +35,19 @@ def test_time(race, data, device, task, contender):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @tasks
 def test_peak_memory(capsys, data, device, task):
-    peaks = {}
+    used = {}
     for contender in CONTENDERS:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            job = fresh.submit(peak_bytes, contender, TASKS[task], data, device, THREADS)
-            peaks[contender] = job.result()
-    least = min(peak for contender, peak in peaks.items() if is_baseline(contender))
+            job = fresh.submit(memory_of_steps, contender, TASKS[task], data, device, THREADS)
+            used[contender] = job.result()
+    best = min((used[name] for name in used if is_baseline(name)), key=lambda memory: memory.step)
     with capsys.disabled():
-        print(f"\n| peak memory, {task} | MB | of the smaller baseline |\n|---|--:|--:|")
-        for contender, peak in peaks.items():
-            print(f"| {contender} | {peak / 1e6:.0f} | {peak / least:.0%} |")
+        print(f"\n| peak memory, {task} | step, MB | share | process, MB | share |")
+        print("|---|--:|--:|--:|--:|")
+        for contender, memory in used.items():
+            step = f"{memory.step / 1e6:.0f} | {memory.step / best.step:.0%}"
+            print(
+                f"| {contender} | {step} | {memory.peak / 1e6:.0f} | {memory.peak / best.peak:.0%} |"
+            )
     if device.type == "cpu":
-        assert peaks["torch_geodesic"] <= CPU_MEMORY * least
+        assert used["torch_geodesic"].step <= CPU_MEMORY * best.step

@@ -151,13 +151,30 @@ def training_step(contender, task, data, device):
     return step
 
 
-def peak_bytes(contender, task, data, device, threads):
-    """For a fresh process: over three steps, its resident size or its tensors' on the GPU."""
+class Memory(NamedTuple):
+    """Bytes resident in the process, or held by tensors on the GPU."""
+
+    idle: int
+    peak: int
+
+    @property
+    def step(self):
+        return self.peak - self.idle
+
+
+def memory_now(device):
+    if device.type == "cuda":
+        return Memory(torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated())
+    # getrusage would include the peak of the parent process.
+    status = Path("/proc/self/status").read_text()
+    return Memory(*(1024 * int(status.split(key)[1].split()[0]) for key in ("VmRSS:", "VmHWM:")))
+
+
+def memory_of_steps(contender, task, data, device, threads):
+    """In a fresh process: the memory before the first step, and the peak over three."""
     torch.set_num_threads(threads)
     step = training_step(contender, task, data, device)
+    idle = memory_now(device).idle
     for _ in range(3):
         step()
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated()
-    # getrusage would include the peak of the parent process.
-    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return Memory(idle, memory_now(device).peak)
