@@ -9,7 +9,7 @@ from inputs import CLOUDS, SETTINGS, batch_for
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
-from torch_scatter import scatter_add
+from training_step import cluster_interpolate
 
 import torch_geodesic as tg
 from torch_geodesic import Surface, euclidean
@@ -41,12 +41,6 @@ def scipy_balls(clouds, queries, r):
         length, col = (found[:, 1:].ravel() for found in tree.query(cloud, 11, workers=2))
         graph = csr_array((length, col, np.arange(len(cloud) + 1) * 10), shape=(len(cloud),) * 2)
         dijkstra(graph, directed=False, indices=tree.query(query)[1], limit=r)
-
-
-def cluster_interpolate(features, pos_x, pos_y, batch_x, batch_y):
-    target, source = torch_cluster.knn(pos_x, pos_y, 3, batch_x, batch_y)
-    weight = (pos_x[source] - pos_y[target]).square().sum(1, keepdim=True).clamp(1e-16).reciprocal()
-    return scatter_add(features[source] * weight, target, 0) / scatter_add(weight, target, 0)
 
 
 @against(torch_cluster=4)

@@ -46,8 +46,7 @@ def test_peak_memory(capsys, data, device, task):
         print("|---|--:|--:|--:|--:|")
         for contender, memory in used.items():
             step = f"{memory.step / 1e6:.0f} | {memory.step / best.step:.0%}"
-            print(
-                f"| {contender} | {step} | {memory.peak / 1e6:.0f} | {memory.peak / best.peak:.0%} |"
-            )
+            process = f"{memory.peak / 1e6:.0f} | {memory.peak / best.peak:.0%}"
+            print(f"| {contender} | {step} | {process} |")
     if device.type == "cpu":
         assert used["torch_geodesic"].step <= CPU_MEMORY * best.step

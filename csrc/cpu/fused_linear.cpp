@@ -79,7 +79,7 @@ void pool(const FusedLinear<T>& layer, const Tile& tile, const Matrix<T>& y,
 
 template <class T>
 void fused_linear(const FusedLinear<T>& layer, const FusedOutputs<T>& out, int threads) {
-  const int64_t inputs = layer.inputs, outputs = layer.outputs, chunks = count_chunks(layer);
+  const int64_t inputs = layer.inputs, outputs = layer.outputs, chunks = count_chunks(layer.rows);
   prefer_huge_pages(out.y, layer.rows * outputs);
   prefer_huge_pages(out.pooled, layer.segments * outputs);
   prefer_huge_pages(out.winner, layer.segments * outputs);

@@ -1,15 +1,14 @@
 // One linear layer of an MLP, with all that surrounds it done while a tile of rows is in the cache:
 //
-//   z = x stem^T + table[index]             z = x without a `stem`; the `table` is optional
-//   h = drop(relu((z - mean) scale + shift))    h = z without an `activation`
-//   y = h weight^T + bias                   either may be absent
-//   moments = mean and variance of y        per column, if asked
-//   pooled = maximum of y per segment       with `ptr`; 0 for an empty segment
+//   z = x stem^T + table[index]                z = x without a `stem`; `table` is optional
+//   h = drop(relu((z - mean) scale + shift))   h = z without an `activation`
+//   y = h weight^T + bias                      either may be absent
+//   moments = mean and variance of y           per column, if asked
+//   pooled = maximum of y per segment          with `ptr`; 0 for an empty segment
 //
-// `drop` zeroes each number with probability `dropout`, by a hash of the seed, row and column. `z`
-// and `h` are never stored: the backward pass computes them again. Results do not depend on the
-// number of threads, but their rounding does on whether the instruction set has a fused
-// multiply-add.
+// `drop` zeroes each number with probability `dropout`, by a hash of the seed, row and column.
+// `z` and `h` are never stored: the backward pass computes them again. Results do not depend on the
+// number of threads, but they round differently with and without a fused multiply-add.
 #pragma once
 
 #include <cstdint>

@@ -45,7 +45,9 @@ class Backward {
 
   void run(int threads) const {
     if (result_.table) std::fill_n(result_.table, layer_.table_rows * inputs_, T(0));
-    const int64_t chunks = count_chunks(layer_);
+    // Each chunk sums its own gradient of the weight, which should be less to read than its rows.
+    const int64_t affordable = layer_.rows * (inputs_ + outputs_) / (inputs_ * outputs_ + 1);
+    const int64_t chunks = count_chunks(layer_.rows, std::clamp<int64_t>(affordable, 4, 256));
     PerThread<Scratch<T>> scratch(threads);
     auto run_chunk = [&](int64_t chunk, int thread) {
       Share<T> share = empty_share();

@@ -1,6 +1,5 @@
 // How both passes of the fused linear layer divide their rows: into chunks, which are the tasks of
-// threads, and those into tiles. Sums are kept per chunk, and the division ignores the thread
-// count.
+// threads, and those into tiles. Sums are kept per chunk, and chunks ignore the thread count.
 #pragma once
 
 #include <mutex>
@@ -23,15 +22,10 @@ struct Tile {
   int64_t rows() const { return end - begin; }
 };
 
-template <class T>
-int64_t count_chunks(const FusedLinear<T>& layer) {
-  // Each chunk sums its own gradient of the weight, which should be less to read than its rows.
-  const int64_t affordable =
-      layer.rows * (layer.inputs + layer.outputs) / (2 * layer.inputs * layer.outputs + 1);
+// A power of two, which threads tend to share evenly. Each chunk has at least a tile of rows.
+inline int64_t count_chunks(int64_t rows, int64_t most = 256) {
   int64_t chunks = 1;
-  while (chunks < 256 && chunks * 2 * kTileRows <= layer.rows &&
-         (chunks < 4 || chunks < affordable))
-    chunks *= 2;
+  while (2 * chunks <= std::min(most, rows / kTileRows)) chunks *= 2;
   return chunks;
 }
 

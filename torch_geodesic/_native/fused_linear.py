@@ -123,7 +123,7 @@ def _as_outputs(
 
 
 def _allocate(*arguments: Any) -> Results:
-    """The result and the moments; and, when pooling, ``y`` and the winners for the backward pass."""
+    """The result and the moments. Pooling also keeps ``y`` and the winners for the gradient."""
     operands, with_moments = Operands(*arguments[:-1]), arguments[-1]
     x, ptr, width = operands.x, operands.ptr, operands.widths()[1]
     segments = 0 if ptr is None else ptr.size(0) - 1
