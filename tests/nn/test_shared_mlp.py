@@ -283,11 +283,28 @@ def test_bfloat16_autocast(cloud, layer_class, feature_type):
     assert torch.cosine_similarity(ours, theirs, dim=0) > 0.9
 
 
-@pytest.mark.parametrize("plain_last", [True, False])
-def test_compiled_whole(cloud, plain_last):
-    level = inputs(cloud)
-    layer = Local(network(level, plain_last=plain_last))
-    twin = copy.deepcopy(layer)
+class Stack(torch.nn.Module):
+    def __init__(self, **options):
+        super().__init__()
+        self.first = GeodesicSAModule(0.5, 0.6, MLP([5 + 3, 16], plain_last=False, **options))
+        self.second = GeodesicSAModule(0.5, 0.9, MLP([16 + 3, 8, 8], plain_last=False, **options))
+        self.up = FPModule(3, MLP([8 + 16, 8, 8], **options))
+        self.pool = GlobalSAModule(MLP([8 + 3, 8], **options))
+
+    def forward(self, *level):
+        level = self.first(*level)
+        return self.pool(*self.up(*self.second(*level), *level))
+
+
+@pytest.mark.parametrize("options", [{}, {"act": "tanh", "norm": None}], ids=["fused", "called"])
+def test_a_stack_compiles(cloud, options):
+    # Torch's own batch norm cannot be traced in training on an unknown number of rows.
+    whole = cloud[1].is_cpu or "norm" in options
+    stack, results = Stack(**options).to(cloud[1].device, torch.float64), []
+    twin = copy.deepcopy(stack)
     torch.compiler.reset()
-    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
-    assert_close(outcome(layer, compiled, level), outcome(twin, twin.by_pyg, level))
+    compiled = torch.compile(twin, fullgraph=whole, backend="aot_eager")
+    for module, call in [(stack, stack), (twin, compiled)]:
+        torch.manual_seed(0)
+        results.append(outcome(module, call, cloud))
+    assert_close(*results)

@@ -58,9 +58,10 @@ def stem_moments(operands: Operands) -> Tensor:
     if table is not None and rows is not None:
         uses = x.new_zeros(table.size(0)).index_add_(0, rows, x.new_ones(()).expand(x.size(0)))
         sums = columns.new_zeros(x.size(1), table.size(0)).index_add_(1, rows, columns.T)
-        table_mean = uses @ table / count
+        sums = sums.T.to(table.dtype).contiguous()  # no stride that a trace cannot know
+        table_mean = table.T @ uses / count
         table = table - table_mean
-        with_columns = (sums.to(table.dtype) @ table * stem.T).sum(dim=0)
+        with_columns = (sums.T @ table * stem.T).sum(dim=0)
         mean = mean + table_mean
-        variance = variance + (uses @ table.square() + 2 * with_columns) / count
+        variance = variance + (table.square().T @ uses + 2 * with_columns) / count
     return torch.stack([mean, variance.clamp(min=0)]).to(x.dtype)

@@ -7,6 +7,7 @@ module sets and reads. A surface rebuilt from a subsample would leak between clo
 from typing import NamedTuple
 
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_true
 
 from ..surface import Surface
 
@@ -39,7 +40,10 @@ def find_origin(
         return Origin(surface.pos, None, surface)
     remembered = [getattr(tensor, _ATTRIBUTE, None) for tensor in (pos, coarse)]
     # A cloud larger than the one that the stack started from cannot lie on that one's surface.
-    origins = [o for o in remembered if o is not None and o.pos.size(0) >= pos.size(0)]
+    # A size that torch.compile does not know is that of a subsample.
+    origins = [
+        o for o in remembered if o is not None and guard_or_true(o.pos.size(0) >= pos.size(0))
+    ]
     for origin in origins:
         if origin.surface is not None:
             return origin

@@ -2,6 +2,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_true
 
 _MAX_MODE = 2  # how torch.embedding_bag spells mode="max"
 
@@ -30,10 +31,10 @@ def segment_max(src: Tensor, segments: Segments) -> Tensor:
     several times as long. Of tied rows, the first gets the whole gradient.
     """
     ptr, rows = segments
-    if src.size(0) == 0:
-        return src.sum(dim=0).repeat(ptr.size(0) - 1, 1)  # zeros that backward() can pass through
     if rows is None:
         rows = torch.arange(src.size(0), device=src.device)
+    if guard_or_true(src.size(0) == 0):
+        src = torch.nn.functional.pad(src, (0, 0, 0, 1))  # a row for empty segments to gather
     # NaN has to win, or a network that has diverged would look healthy.
     keys = src.detach().nan_to_num(nan=torch.inf)
     # The one segment reduction in torch that returns its argmax, on every device.

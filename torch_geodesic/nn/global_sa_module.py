@@ -35,7 +35,8 @@ class GlobalSAModule(Module):
             batch = torch.zeros(pos.size(0), dtype=torch.long, device=pos.device)
         elif batch.shape != pos.shape[:1]:
             raise ValueError(f"batch must have shape [{pos.size(0)}]; got {list(batch.shape)}")
-        size = int(batch.max()) + 1 if batch.numel() > 0 else 0
+        size = int(torch.nn.functional.pad(batch + 1, (0, 1)).max())  # 0 for no points
+        torch._check(size >= 0)  # for torch.compile
         segments = segments_of(batch, size, is_sorted=False)
         return (
             shared_mlp(self.nn, [pos] if x is None else [x, pos], segments=segments),

@@ -67,7 +67,10 @@ def interpolate(
     target, source = pairs[0], pairs[1]
 
     # Relative to the nearest source, which comes first, weights lie in [0, 1] at any scale.
-    first = index2ptr(target, targets)[:-1]
+    if torch.compiler.is_compiling():  # index2ptr is faster, but must know the number of targets.
+        first = torch.searchsorted(target, torch.arange(targets, device=target.device))
+    else:
+        first = index2ptr(target, targets)[:-1]
     closest = distance.index_select(0, first).index_select(0, target)
     weight = torch.where(distance == closest, 1.0, closest / distance).square()
     total = weight.new_zeros(targets).index_add_(0, target, weight)
