@@ -177,7 +177,7 @@ def _backward(
     ctx: Any, grad: Tensor | None, grad_moments: Tensor | None, *_: Any
 ) -> tuple[Tensor | None, ...]:
     *tensors, moments, y, winner = ctx.saved_tensors
-    operands, needed = Operands(*tensors, ctx.dropout), ctx.needs_input_grad
+    operands, needed = Operands(*tensors)._replace(dropout=ctx.dropout), ctx.needs_input_grad
     if grad is None:
         grad = y.new_zeros((operands.x if operands.ptr is None else winner).size(0), y.size(1))
     if grad_moments is None:
@@ -188,11 +188,11 @@ def _backward(
 
     # The gradient is to be differentiated. Operands depend on each other, so it takes aliases of
     # them to get partial derivatives.
-    aliases = [t if t is None else t.view_as(t) for t in tensors]
+    aliases: list[Any] = [t if t is None else t.view_as(t) for t in tensors]
     outputs = 2 if ctx.with_moments else 1
     partials = iter(
         torch.autograd.grad(
-            reference(Operands(*aliases, ctx.dropout), winner)[:outputs],
+            reference(Operands(*aliases)._replace(dropout=ctx.dropout), winner)[:outputs],
             [aliases[i] for i, need in enumerate(needed) if need],
             (grad, grad_moments)[:outputs],
             create_graph=True,

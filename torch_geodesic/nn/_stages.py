@@ -1,10 +1,10 @@
 """Recognises the networks that the fused kernels can run in place of a call."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import BatchNorm1d, Identity, Module, ModuleList, Parameter, ReLU
+from torch.nn import BatchNorm1d, Identity, Module, Parameter, ReLU
 from torch_geometric.nn import MLP, BatchNorm, Linear
 
 
@@ -18,7 +18,7 @@ class Stage(NamedTuple):
     dropout: float  # 0 outside training
 
 
-def stages_of(nn: Module, inputs: list[Tensor]) -> list[Stage] | None:
+def stages_of(nn: Any, inputs: list[Tensor]) -> list[Stage] | None:
     """The stages of ``nn`` for the columns of ``inputs``, or ``None`` if it must be called.
 
     Modules can be changed at any time, so this is asked on every call. Input that torch would
@@ -28,7 +28,7 @@ def stages_of(nn: Module, inputs: list[Tensor]) -> list[Stage] | None:
         return None
     if nn.act_first or nn.supports_norm_batch or not _is_plain(nn.act, ReLU):
         return None
-    if type(nn.lins) is not ModuleList or len(nn.lins) != len(nn.norms) + bool(nn.plain_last):
+    if len(nn.lins) != len(nn.norms) + bool(nn.plain_last):
         return None
 
     stages = []
