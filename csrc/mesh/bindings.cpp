@@ -1,0 +1,63 @@
+// The extension `torch_geodesic._mesh`. It takes and returns NumPy arrays, one mesh a call.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+
+#include <memory>
+
+#include "build.h"
+
+namespace nb = nanobind;
+
+namespace geodesic::mesh {
+namespace {
+
+template <class T>
+using Rows = nb::ndarray<const T, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
+
+std::vector<Vec3> to_points(const Rows<double>& rows) {
+  std::vector<Vec3> points(rows.shape(0));
+  for (size_t i = 0; i < points.size(); ++i) points[i] = {rows(i, 0), rows(i, 1), rows(i, 2)};
+  return points;
+}
+
+std::vector<Face> to_faces(const Rows<int64_t>& rows) {
+  std::vector<Face> faces(rows.shape(0));
+  for (size_t i = 0; i < faces.size(); ++i) {
+    faces[i] = {{int(rows(i, 0)), int(rows(i, 1)), int(rows(i, 2))}, 0};
+  }
+  return faces;
+}
+
+template <class T>
+nb::ndarray<nb::numpy, T> to_array(std::vector<T> values) {
+  auto held = std::make_unique<std::vector<T>>(std::move(values));
+  nb::capsule owner(held.get(), [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
+  std::vector<T>& owned = *held.release();
+  return {owned.data(), {owned.size()}, owner};
+}
+
+nb::tuple build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<double>> points,
+                      double tolerance, int join, int bridge, double max_gap,
+                      double max_edge_length, bool snap, double epsilon, int threads) {
+  Graph graph;
+  {
+    nb::gil_scoped_release release;
+    graph = build({to_points(pos), to_faces(face)},
+                  points ? std::optional(to_points(*points)) : std::nullopt,
+                  {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon},
+                  threads);
+  }
+  return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
+                        to_array(std::move(graph.length)));
+}
+
+}  // namespace
+}  // namespace geodesic::mesh
+
+NB_MODULE(_mesh, m) {
+  using namespace nb::literals;
+  m.def("build_graph", &geodesic::mesh::build_graph, "pos"_a, "face"_a, "points"_a.none(),
+        "tolerance"_a, "join"_a, "bridge"_a, "max_gap"_a, "max_edge_length"_a, "snap"_a,
+        "epsilon"_a, "threads"_a);
+}

@@ -1,0 +1,140 @@
+#include "build.h"
+
+#include "bridges.h"
+#include "contacts.h"
+#include "frame.h"
+#include "locate.h"
+#include "prune.h"
+#include "reduce.h"
+#include "subdivide.h"
+#include "topology.h"
+#include "unfold.h"
+#include "weld.h"
+
+namespace geodesic::mesh {
+namespace {
+
+// The default. With `tolerance` infinite, the steps other than unfolding work to this one.
+constexpr double kUsualTolerance = 0.2;
+
+// What `tolerance` means for each step. The factors were tuned for the least time and degree at a
+// mean error of about 0.5% between vertices and 1.5% between points.
+struct Accuracy {
+  double contact_spacing, unfold, reach, prune;
+
+  Accuracy(double tolerance, bool on_points) {
+    const double t = tolerance < kInfinity ? tolerance : kUsualTolerance;
+    contact_spacing = std::clamp(0.15 * t, 0.005, 0.05);
+    unfold = (on_points ? 3 : 1.5) * tolerance;
+    reach = std::min(0.5, on_points ? 0.7 * std::sqrt(t) : t);
+    prune = (on_points ? 0.25 : 0.1) * t;
+  }
+};
+
+bool has_one_part(const Mesh& mesh) {
+  return std::all_of(mesh.faces.begin(), mesh.faces.end(),
+                     [&](const Face& face) { return face.part == mesh.faces[0].part; });
+}
+
+// Makes vertices of the contacts, the bridges and the points. Appends the steps between parts to
+// `links`, and returns the vertex of each point.
+std::vector<int> add_sites(Mesh& mesh, const std::vector<Vec3>& points, double rounding,
+                           const Options& options, int threads, std::vector<Edge>& links) {
+  const bool within_parts = options.join == Join::kAll;
+  const bool may_meet = within_parts || !has_one_part(mesh);
+  if (!may_meet && points.empty()) return {};
+  const BoxTree tree = BoxTree::of_faces(mesh);
+  std::vector<Site> sites = locate(mesh, tree, points, rounding, threads);
+  if (options.snap) sites.clear();
+  const size_t num_points = sites.size();
+
+  std::vector<Contact> contacts;
+  if (may_meet && options.join != Join::kNone) {
+    const double spacing = Accuracy(options.tolerance, !points.empty()).contact_spacing;
+    contacts = find_contacts(mesh, tree, spacing, within_parts);
+  }
+  if (may_meet && options.bridge == Bridging::kShortest) {
+    const std::vector<Contact> bridges = shortest_bridges(mesh, tree, contacts, options.max_gap);
+    contacts.insert(contacts.end(), bridges.begin(), bridges.end());
+  }
+  for (const auto& [a, b] : contacts) sites.insert(sites.end(), {a, b});
+
+  std::vector<int> vertex = subdivide(mesh, sites);
+  for (size_t i = num_points; i < vertex.size(); i += 2) {
+    links.push_back(mesh.edge(vertex[i], vertex[i + 1]));
+  }
+  vertex.resize(num_points);
+  return vertex;
+}
+
+// Adds to `links` the paths over the faces: unfolded segments, or with no tolerance the edges.
+EdgeLists with_paths(std::vector<Edge> links, const Mesh& mesh, double tolerance, double skip_share,
+                     int threads) {
+  EdgeLists edges;
+  if (tolerance < kInfinity) {
+    edges = unfold(mesh, tolerance, skip_share, threads);
+  } else {
+    for (int half = 0; half < mesh.num_half_edges(); ++half) {
+      links.push_back(mesh.edge(mesh.tail(half), mesh.head(half)));
+    }
+  }
+  edges.push_back(std::move(links));
+  return edges;
+}
+
+}  // namespace
+
+Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options,
+            int threads) {
+  require_room(mesh.faces.size(), "faces", "Simplify the mesh.");
+  require_room(mesh.pos.size() + (points ? points->size() : 0), "vertices", "Use fewer.");
+  const Frame frame(mesh);
+  for (Vec3& p : mesh.pos) p = frame.to_unit(p);
+  std::vector<Vec3> cloud = points.value_or(std::vector<Vec3>());
+  for (Vec3& p : cloud) p = frame.to_unit(p);
+  const std::vector<Vec3> nodes = points ? cloud : mesh.pos;
+  const int num_nodes = int(nodes.size());
+  if (nodes.empty()) return {};
+
+  // vertex[i] is where the caller's node i is in the mesh.
+  std::vector<int> vertex = weld(mesh);
+  std::vector<Edge> links;
+  const double rounding = options.epsilon * (1 + norm(frame.centre / frame.radius));
+  const std::vector<int> inserted = add_sites(mesh, cloud, rounding, options, threads, links);
+  if (options.max_edge_length < kInfinity) split_long_edges(mesh, options.max_edge_length);
+  if (options.bridge == Bridging::kAll) add_all_bridges(mesh, options.max_gap, links);
+  if (points) vertex = options.snap ? nearest_vertices(mesh, cloud) : inserted;
+
+  // The first node at a vertex stands for it, and the others hang on that one.
+  std::vector<int> terminal(mesh.num_vertices(), -1);
+  std::vector<Edge> copies;
+  for (int i = 0; i < num_nodes; ++i) {
+    if (terminal[vertex[i]] < 0) terminal[vertex[i]] = i;
+    if (terminal[vertex[i]] != i) copies.push_back({terminal[vertex[i]], i, 0});
+  }
+
+  EdgeLists edges;
+  if (points || mesh.num_vertices() > num_nodes) {
+    // This graph is searched a few times and dropped, so quick to build counts for more than small.
+    const Accuracy accuracy(options.tolerance, points.has_value());
+    const Graph fine(mesh.num_vertices(),
+                     with_paths(std::move(links), mesh, accuracy.unfold, 0, threads));
+    const Graph candidates(num_nodes, reduce(fine, terminal, accuracy.reach, threads));
+    edges = prune(candidates, accuracy.prune, threads);
+  } else {
+    edges = with_paths(std::move(links), mesh, options.tolerance, 0.25, threads);
+    for (auto& list : edges) {
+      for (Edge& e : list) e = {terminal[e.a], terminal[e.b], e.length};
+    }
+  }
+  edges.push_back(std::move(copies));
+  // Welding and locating moved things a little, which must not bring them closer than they are.
+  for (auto& list : edges) {
+    for (Edge& e : list) {
+      e.length = frame.radius * std::max(e.length, norm(nodes[e.a] - nodes[e.b]));
+    }
+  }
+  return {num_nodes, std::move(edges)};
+}
+
+}  // namespace geodesic::mesh

@@ -1,0 +1,28 @@
+// From one mesh to a graph on its vertices, or on points that lie on it.
+#pragma once
+
+#include <optional>
+
+#include "graph.h"
+
+namespace geodesic::mesh {
+
+enum class Join { kNone, kParts, kAll };
+enum class Bridging { kNone, kShortest, kAll };
+
+// The options of `Surface.from_mesh`, which documents them. None is infinity here.
+struct Options {
+  double tolerance;
+  Join join;
+  Bridging bridge;
+  double max_gap, max_edge_length;
+  bool snap;
+  double epsilon;  // the relative precision of the caller's coordinates
+};
+
+// Coordinates are finite and indices in range. Node i of the result is points[i] if there are
+// points, else vertex i, and no edge is shorter than the straight line between its ends.
+// The result does not depend on `threads`.
+Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options, int threads);
+
+}  // namespace geodesic::mesh

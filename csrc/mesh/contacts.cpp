@@ -1,0 +1,140 @@
+#include "contacts.h"
+
+#include <unordered_set>
+
+namespace geodesic::mesh {
+namespace {
+
+// Parts this close touch: modellers place them by eye.
+constexpr double kTouchDistance = 1e-3;
+
+struct Segment {
+  Vec3 a, b;
+};
+
+double snap(double distance) { return std::abs(distance) <= kTouchDistance ? 0 : distance; }
+
+// Cuts a segment that lies in the triangle's plane down to the triangle. False if nothing is left.
+bool clip(Segment& segment, const Triangle& t, Vec3 normal) {
+  for (int i = 0; i < 3; ++i) {
+    const Vec3 inward = cross(normal, t[next(i)] - t[i]);
+    const double scale = 1 / norm(inward);
+    const double a = snap(scale * dot(segment.a - t[i], inward));
+    const double b = snap(scale * dot(segment.b - t[i], inward));
+    if (a < 0 && b < 0) return false;
+    if (a < 0 || b < 0) (a < 0 ? segment.a : segment.b) = lerp(segment.a, segment.b, a / (a - b));
+  }
+  return true;
+}
+
+class ContactFinder {
+ public:
+  ContactFinder(const Mesh& mesh, double spacing)
+      : mesh_(mesh), spacing_(spacing), normal_(mesh.num_faces()) {
+    for (int face = 0; face < mesh.num_faces(); ++face) {
+      const Vec3 n = area_vector(mesh.triangle(face));
+      normal_[face] = norm2(n) > kLeastArea * kLeastArea ? n / norm(n) : Vec3{0, 0, 0};
+    }
+  }
+
+  void test(int f, int g) {
+    const Weights f_height = heights(f, g), g_height = heights(g, f);
+    if (one_side(f_height) || one_side(g_height)) return;
+    int shared = 0;
+    for (int v : mesh_.faces[f].vertex) {
+      for (int w : mesh_.faces[g].vertex) shared += v == w;
+    }
+    const bool flat = in_plane(f_height) || in_plane(g_height);
+    const bool one_part = mesh_.faces[f].part == mesh_.faces[g].part;
+    if (shared >= (one_part ? 1 : flat ? 3 : 2)) return;
+    // Crossing faces give the same line either way round; overlapping ones give an outline each.
+    if (!trace(f, g, f_height) || flat) trace(g, f, g_height);
+  }
+
+  std::vector<Contact> contacts;
+
+ private:
+  static constexpr double kLeastArea = 1e-14;
+
+  // Of the corners of f above the plane of g.
+  Weights heights(int f, int g) const {
+    const Triangle t = mesh_.triangle(f);
+    const Vec3 origin = mesh_.pos[mesh_.faces[g].vertex[0]];
+    const auto height = [&](int i) { return snap(dot(t[i] - origin, normal_[g])); };
+    return {height(0), height(1), height(2)};
+  }
+  static bool one_side(const Weights& h) { return h[0] * h[1] > 0 && h[0] * h[2] > 0; }
+  static bool in_plane(const Weights& h) { return h[0] == 0 && h[1] == 0 && h[2] == 0; }
+
+  // Adds contacts along what face f has in face g. False if that is nothing.
+  bool trace(int f, int g, const Weights& height) {
+    if (norm2(normal_[g]) == 0) return false;
+    const Triangle t = mesh_.triangle(f);
+    Vec3 cut[3];
+    int count = 0;
+    for (int i = 0; i < 3; ++i) {
+      const double a = height[i], b = height[next(i)];
+      if (a == 0) cut[count++] = t[i];
+      if (a * b < 0) cut[count++] = lerp(t[i], t[next(i)], a / (a - b));
+    }
+    bool found = false;
+    for (int i = 0; i < (count == 3 ? 3 : 1); ++i) {
+      Segment segment{cut[i], cut[(i + 1) % count]};
+      if (!clip(segment, mesh_.triangle(g), normal_[g])) continue;
+      found = true;
+      const int steps = int(std::ceil(norm(segment.b - segment.a) / spacing_));
+      add(f, g, segment.a);
+      for (int step = 1; step <= steps; ++step) {
+        add(f, g, lerp(segment.a, segment.b, double(step) / steps));
+      }
+    }
+    return found;
+  }
+
+  // Names the part and the way the face looks, so that both sides of a thin plate get contacts.
+  uint64_t sheet(int face) const {
+    const int axis = longest_axis(normal_[face]);
+    return 6 * uint64_t(mesh_.faces[face].part) + 2 * axis + (normal_[face][axis] > 0);
+  }
+
+  // Two sheets get one contact in each cell of a grid, however finely they are meshed.
+  uint64_t cell_key(int f, int g, Vec3 p) const {
+    uint64_t key = 0;
+    const auto mix = [&](uint64_t value) {
+      key = (key ^ value) * 0x9e3779b97f4a7c15;
+      key ^= key >> 32;
+    };
+    mix(std::min(sheet(f), sheet(g)) << 32 | std::max(sheet(f), sheet(g)));
+    // The offset keeps cell walls off the planes of symmetry, where parts often meet.
+    for (int axis = 0; axis < 3; ++axis) mix(uint64_t((p[axis] + 2.0137) / spacing_));
+    return key;
+  }
+
+  void add(int f, int g, Vec3 p) {
+    const uint64_t key = cell_key(f, g, p);
+    if (taken_.count(key)) return;
+    const Closest on_g = closest_on_triangle(mesh_.triangle(g), p);
+    // Snapping lets `clip` overshoot a sharp corner.
+    if (on_g.distance2 > 2 * kTouchDistance * kTouchDistance) return;
+    taken_.insert(key);
+    contacts.push_back({{f, closest_on_triangle(mesh_.triangle(f), p).weights}, {g, on_g.weights}});
+    require_room(4.0 * contacts.size(), "faces", "Pass `join='none'`.");
+  }
+
+  const Mesh& mesh_;
+  double spacing_;
+  std::vector<Vec3> normal_;  // zero for a face with no area
+  std::unordered_set<uint64_t> taken_;
+};
+
+}  // namespace
+
+std::vector<Contact> find_contacts(const Mesh& mesh, const BoxTree& tree, double spacing,
+                                   bool within_parts) {
+  ContactFinder finder(mesh, spacing);
+  tree.pairs(tree.labels([&](int face) { return within_parts ? face : mesh.faces[face].part; }),
+             kTouchDistance * kTouchDistance, [&](int f, int g) { finder.test(f, g); });
+  return std::move(finder.contacts);
+}
+
+}  // namespace geodesic::mesh

@@ -1,0 +1,56 @@
+#include "graph.h"
+
+namespace geodesic::mesh {
+
+// Counting sorts only. Edges are bucketed by their higher end and cleared of repeats. Writing the
+// buckets out in order sorts each row's higher columns, and mirroring those sorts its lower ones.
+Graph::Graph(int num_nodes, EdgeLists edges) : rowptr(num_nodes + 1, 0) {
+  std::vector<int64_t> end(num_nodes + 1, 0);
+  for (const auto& list : edges) {
+    for (const Edge& e : list) ++end[std::max(e.a, e.b) + 1];
+  }
+  std::partial_sum(end.begin(), end.end(), end.begin());
+  std::vector<int> low(end.back());
+  std::vector<double> shortest(end.back());
+  for (auto& list : edges) {
+    for (const Edge& e : list) {
+      const int64_t i = end[std::max(e.a, e.b)]++;
+      low[i] = std::min(e.a, e.b), shortest[i] = e.length;
+    }
+    list = std::vector<Edge>();
+  }
+
+  std::vector<int64_t> slot(num_nodes, -1), cursor(num_nodes);
+  int64_t kept = 0, begin = 0;
+  for (int high = 0; high < num_nodes; ++high) {
+    const int64_t first = kept;
+    for (int64_t i = begin; i < end[high]; ++i) {
+      int64_t& s = slot[low[i]];
+      if (s >= first) {
+        shortest[s] = std::min(shortest[s], shortest[i]);
+      } else if (low[i] != high) {
+        s = kept++;
+        low[s] = low[i], shortest[s] = shortest[i];
+        ++rowptr[low[i] + 1];
+      }
+    }
+    begin = end[high], end[high] = kept;
+    rowptr[high + 1] += cursor[high] = kept - first;
+  }
+  std::partial_sum(rowptr.begin(), rowptr.end(), rowptr.begin());
+  col.resize(2 * kept), length.resize(2 * kept);
+
+  const auto append = [&](int row, int column, double value) {
+    col[cursor[row]] = column, length[cursor[row]++] = value;
+  };
+  for (int v = 0; v < num_nodes; ++v) cursor[v] += rowptr[v];
+  for (int64_t high = 0, i = 0; high < num_nodes; ++high) {
+    for (; i < end[high]; ++i) append(low[i], int(high), shortest[i]);
+  }
+  std::copy(rowptr.begin(), rowptr.end() - 1, cursor.begin());
+  for (int v = 0; v < num_nodes; ++v) {
+    for (int64_t i = cursor[v]; i < rowptr[v + 1]; ++i) append(col[i], v, length[i]);
+  }
+}
+
+}  // namespace geodesic::mesh

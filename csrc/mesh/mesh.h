@@ -1,0 +1,90 @@
+// What the steps of the builder pass to each other.
+//
+// The mesh is moved and scaled to a radius of 1 first, so every length here is relative to its size.
+#pragma once
+
+#include <cstdint>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "geometry.h"
+
+namespace geodesic::mesh {
+
+// Positions this close are the same but for the rounding of a file's decimal digits.
+constexpr double kWeldDistance = 1e-5;
+
+// The most vertices, faces or bridges of one mesh. Half-edge numbers then fit an int.
+constexpr int kMaxElements = 50'000'000;
+
+inline void require_room(double count, const char* what, const char* remedy) {
+  if (count <= kMaxElements) return;
+  throw std::invalid_argument("The surface would need more than " + std::to_string(kMaxElements) +
+                              " " + what + ". " + remedy);
+}
+
+// An undirected edge of a graph.
+struct Edge {
+  int a, b;
+  double length;
+};
+
+struct Face {
+  std::array<int, 3> vertex;
+  int part;  // faces of one part are one body, which is not joined to itself where it touches
+};
+
+// Half-edge 3 * f + i runs from corner i of face f to the next corner. Faces may wind either way,
+// any number of them may share an edge, and a vertex may be unused.
+struct Mesh {
+  std::vector<Vec3> pos;
+  std::vector<Face> faces;
+
+  int num_vertices() const { return int(pos.size()); }
+  int num_faces() const { return int(faces.size()); }
+  int num_half_edges() const { return 3 * num_faces(); }
+  int tail(int half) const { return faces[half / 3].vertex[half % 3]; }
+  int head(int half) const { return faces[half / 3].vertex[next(half % 3)]; }
+  int apex(int half) const { return faces[half / 3].vertex[previous(half % 3)]; }
+  Edge edge(int a, int b) const { return {a, b, norm(pos[a] - pos[b])}; }
+  Triangle triangle(int face) const {
+    const auto& v = faces[face].vertex;
+    return {pos[v[0]], pos[v[1]], pos[v[2]]};
+  }
+};
+
+// A place on the mesh.
+struct Site {
+  int face;
+  Weights weights;
+};
+
+// Two places between which a path may step.
+struct Contact {
+  Site a, b;
+};
+
+class DisjointSets {
+ public:
+  explicit DisjointSets(int size) : parent_(size) { std::iota(parent_.begin(), parent_.end(), 0); }
+
+  // The lowest member of the set.
+  int find(int i) {
+    while (parent_[i] != i) i = parent_[i] = parent_[parent_[i]];
+    return i;
+  }
+
+  // False if they were in one set already.
+  bool unite(int a, int b) {
+    a = find(a), b = find(b);
+    parent_[std::max(a, b)] = std::min(a, b);
+    return a != b;
+  }
+
+ private:
+  std::vector<int> parent_;
+};
+
+}  // namespace geodesic::mesh

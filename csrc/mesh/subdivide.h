@@ -1,0 +1,17 @@
+// Adding vertices to a mesh without changing its shape.
+#pragma once
+
+#include "mesh.h"
+
+namespace geodesic::mesh {
+
+// Makes a vertex of every site and returns its number. Sites at one place share a vertex, and a
+// site on an edge splits every face of that edge. `existing`, if given, names the vertex to use for
+// each site instead of a new one.
+std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
+                           const std::vector<int>& existing = {});
+
+// Halves edges until none is longer than `max_length`.
+void split_long_edges(Mesh& mesh, double max_length);
+
+}  // namespace geodesic::mesh
