@@ -164,6 +164,7 @@ class BuildExtensions(build_ext):
 
 
 extensions = [extension(f"_cpu_{name}", "cpu", flags) for name, flags in INSTRUCTION_SETS.items()]
+extensions.append(extension("_mesh", "mesh", []))
 if NVCC := find_nvcc():
     extensions.append(extension("_cuda", "cuda", []))
     extensions[-1].extra_link_args = cuda_runtime_flags(NVCC)

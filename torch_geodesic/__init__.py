@@ -1,6 +1,6 @@
 """Neighbourhoods that follow a shape's surface, for PyTorch Geometric."""
 
-from . import euclidean
+from . import euclidean, transforms
 from .nn import FPModule, GeodesicSAModule, GlobalSAModule
 from .ops import (
     geodesic_distance,
@@ -11,9 +11,10 @@ from .ops import (
     geodesic_radius,
     geodesic_radius_graph,
 )
-from .surface import Surface
+from .surface import THESIS_MESH_OPTIONS, Surface
 
 __all__ = [
+    "THESIS_MESH_OPTIONS",
     "FPModule",
     "GeodesicSAModule",
     "GlobalSAModule",
@@ -26,4 +27,5 @@ __all__ = [
     "geodesic_knn_interpolate",
     "geodesic_radius",
     "geodesic_radius_graph",
+    "transforms",
 ]

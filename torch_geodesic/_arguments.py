@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from torch import Tensor
+from torch_geometric.data import Data
 
 from ._native import MAX_SIZE
 
@@ -33,6 +34,13 @@ def choice(value: str, name: str, choices: Sequence[str]) -> int:
 
 def detached(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.detach()
+
+
+def attribute(data: Data, name: str) -> Tensor:
+    value = getattr(data, name, None)
+    if not isinstance(value, Tensor):
+        raise ValueError(f"'data' has no tensor '{name}'; set it, or keep it through the transforms")
+    return value
 
 
 def batch_size(value: int | None) -> int | None:

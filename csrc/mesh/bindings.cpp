@@ -1,4 +1,4 @@
-// The extension `torch_geodesic._mesh`. It takes and returns NumPy arrays, one mesh a call.
+// The extension `_mesh`. It takes and returns NumPy arrays, one mesh a call.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -43,10 +43,10 @@ nb::tuple build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<d
   Graph graph;
   {
     nb::gil_scoped_release release;
-    graph = build({to_points(pos), to_faces(face)},
-                  points ? std::optional(to_points(*points)) : std::nullopt,
-                  {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon},
-                  threads);
+    graph = build(
+        {to_points(pos), to_faces(face)}, points ? std::optional(to_points(*points)) : std::nullopt,
+        {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon},
+        threads);
   }
   return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
                         to_array(std::move(graph.length)));

@@ -128,7 +128,7 @@ void add_all_bridges(const Mesh& mesh, double max_gap, std::vector<Edge>& links)
   tree.pairs(tree.labels([&](int i) { return pieces.find(used[i]); }), max_gap * max_gap,
              [&](int i, int j) {
                links.push_back(mesh.edge(used[i], used[j]));
-               require_room(links.size(), "bridges", "Lower `max_gap` or use `bridge='shortest'`.");
+               require_room(links.size(), "bridges", "lower 'max_gap' or pass bridge='shortest'");
              });
 }
 

@@ -27,7 +27,7 @@ struct Accuracy {
     contact_spacing = std::clamp(0.15 * t, 0.005, 0.05);
     unfold = (on_points ? 3 : 1.5) * tolerance;
     reach = std::min(0.5, on_points ? 0.7 * std::sqrt(t) : t);
-    prune = (on_points ? 0.25 : 0.1) * t;
+    prune = (on_points ? 0.2 : 0.1) * t;
   }
 };
 
@@ -86,8 +86,8 @@ EdgeLists with_paths(std::vector<Edge> links, const Mesh& mesh, double tolerance
 
 Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options,
             int threads) {
-  require_room(mesh.faces.size(), "faces", "Simplify the mesh.");
-  require_room(mesh.pos.size() + (points ? points->size() : 0), "vertices", "Use fewer.");
+  require_room(mesh.faces.size(), "faces", "simplify the mesh");
+  require_room(mesh.pos.size() + (points ? points->size() : 0), "vertices", "use fewer");
   const Frame frame(mesh);
   for (Vec3& p : mesh.pos) p = frame.to_unit(p);
   std::vector<Vec3> cloud = points.value_or(std::vector<Vec3>());

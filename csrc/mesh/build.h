@@ -23,6 +23,7 @@ struct Options {
 // Coordinates are finite and indices in range. Node i of the result is points[i] if there are
 // points, else vertex i, and no edge is shorter than the straight line between its ends.
 // The result does not depend on `threads`.
-Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options, int threads);
+Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options,
+            int threads);
 
 }  // namespace geodesic::mesh

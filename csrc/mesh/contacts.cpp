@@ -118,7 +118,7 @@ class ContactFinder {
     if (on_g.distance2 > 2 * kTouchDistance * kTouchDistance) return;
     taken_.insert(key);
     contacts.push_back({{f, closest_on_triangle(mesh_.triangle(f), p).weights}, {g, on_g.weights}});
-    require_room(4.0 * contacts.size(), "faces", "Pass `join='none'`.");
+    require_room(4.0 * contacts.size(), "faces", "pass join='none'");
   }
 
   const Mesh& mesh_;

@@ -13,7 +13,7 @@ Frame::Frame(const Mesh& mesh) {
   centre = box.centre();
   const double size = box.half_size()[longest_axis(box.half_size())];
   if (size == 0) return;
-  if (size > 1e300) throw std::invalid_argument("The mesh is too large to measure. Scale it down.");
+  if (size > 1e300) throw std::invalid_argument("the mesh is too large to measure; scale it down");
   radius = size;
 
   Vec3 moment{0, 0, 0};

@@ -51,8 +51,8 @@ std::vector<Side> intrinsic_triangles(const Mesh& mesh) {
   std::vector<int> pending;
   for (int half = 0; half < mesh.num_half_edges(); ++half) {
     const int a = mesh.tail(half), b = mesh.head(half);
-    sides[half] = {std::min(a, b), std::max(a, b), 0, 0, ring[half], 0,
-                   norm(mesh.pos[a] - mesh.pos[b])};
+    sides[half] = {
+        std::min(a, b), std::max(a, b), 0, 0, ring[half], 0, norm(mesh.pos[a] - mesh.pos[b])};
     if (half % 3 == 2) assemble(sides, {half - 2, half - 1, half});
     if (ring[half] > half) pending.push_back(half);
   }
@@ -60,7 +60,8 @@ std::vector<Side> intrinsic_triangles(const Mesh& mesh) {
     const int i = pending.back();
     pending.pop_back();
     if (!flip_if_better(sides, i)) continue;
-    for (int k : {i, sides[i].ring}) pending.insert(pending.end(), {sides[k].at_tail, sides[k].at_head});
+    for (int k : {i, sides[i].ring})
+      pending.insert(pending.end(), {sides[k].at_tail, sides[k].at_head});
     --left;
   }
   return sides;

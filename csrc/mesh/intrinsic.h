@@ -15,8 +15,8 @@ struct Side {
 };
 
 // The same surface on the same vertices, with edges flipped towards the intrinsic Delaunay
-// triangulation. Its edges are straight paths over the faces of `mesh`. It has few of the long, thin
-// triangles that a path would have to cross by the hundred.
+// triangulation. Its edges are straight paths over the faces of `mesh`. It has few of the long,
+// thin triangles that a path would have to cross by the hundred.
 std::vector<Side> intrinsic_triangles(const Mesh& mesh);
 
 // Where the apex lies if the side runs from (0, 0) to (length, 0). y >= 0.

@@ -22,9 +22,9 @@ void require_on_mesh(const std::vector<Vec3>& points, const std::vector<double>&
   if (mean <= kMeanOffset * radius + rounding && most <= kMaxOffset * radius + rounding) return;
   char message[400];
   std::snprintf(message, sizeof message,
-                "`points` do not lie on the mesh: they are %.3g%% of the shape's radius from it on "
-                "average and up to %.3g%% (at most %g%% and %g%% are accepted). Give `pos` the "
-                "scale, centre and axes of `points`, or use `Surface.from_points`.",
+                "'points' do not lie on the mesh: they are %.3g%% of the shape's radius from it on "
+                "average and up to %.3g%% (at most %g%% and %g%% are accepted); give 'pos' the "
+                "scale, centre and axes of 'points', or use Surface.from_points",
                 100 * mean / radius, 100 * most / radius, 100 * kMeanOffset, 100 * kMaxOffset);
   throw std::invalid_argument(message);
 }
@@ -36,8 +36,8 @@ std::vector<Site> locate(const Mesh& mesh, const BoxTree& tree, const std::vecto
   if (points.empty()) return {};
   if (mesh.faces.empty()) {
     throw std::invalid_argument(
-        "`points` do not lie on the mesh: it has no faces. Use `Surface.from_points` for a bare "
-        "cloud.");
+        "'points' do not lie on the mesh: it has no faces; use Surface.from_points for a bare "
+        "cloud");
   }
   std::vector<Site> sites(points.size());
   std::vector<double> offset(points.size());

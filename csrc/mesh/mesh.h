@@ -1,6 +1,7 @@
 // What the steps of the builder pass to each other.
 //
-// The mesh is moved and scaled to a radius of 1 first, so every length here is relative to its size.
+// The mesh is moved and scaled to a radius of 1 first, so every length here is relative to its
+// size.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +22,8 @@ constexpr int kMaxElements = 50'000'000;
 
 inline void require_room(double count, const char* what, const char* remedy) {
   if (count <= kMaxElements) return;
-  throw std::invalid_argument("The surface would need more than " + std::to_string(kMaxElements) +
-                              " " + what + ". " + remedy);
+  throw std::invalid_argument("the surface would need more than " + std::to_string(kMaxElements) +
+                              " " + what + "; " + remedy);
 }
 
 // An undirected edge of a graph.

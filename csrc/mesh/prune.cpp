@@ -5,7 +5,8 @@
 namespace geodesic::mesh {
 namespace {
 
-struct Scratch {
+// One for each thread, a cache line apart.
+struct alignas(128) Scratch {
   std::vector<double> direct;  // the length of the node's edge to each other; 0 once replaced
   std::vector<std::pair<double, int>> order;
 };
@@ -29,7 +30,8 @@ void mark_needed(const Graph& graph, int node, double slack, Scratch& scratch,
       double& length = direct[graph.col[e]];
       // Both steps must be strictly shorter, or two edges could each replace the other.
       const double second = graph.length[e];
-      const bool replaced = (std::max(first, second) < length) & ((1 - slack) * first + second <= length);
+      const bool replaced =
+          (std::max(first, second) < length) & ((1 - slack) * first + second <= length);
       length = replaced ? 0 : length;
     }
   }

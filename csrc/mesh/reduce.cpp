@@ -59,12 +59,13 @@ std::vector<Nearest> nearest_terminals(const Graph& graph, const std::vector<int
   return nearest;
 }
 
-class Reducer {
+// One for each thread, a cache line apart.
+class alignas(128) Reducer {
  public:
   Reducer(const Graph& graph, const std::vector<Nearest>& nearest, double reach)
       : graph_(graph), nearest_(nearest), reach_(reach), distance_(graph.num_nodes(), kInfinity) {}
 
-  void search(int source, const std::vector<int>& terminal, std::vector<Edge>& edges) {
+  void search(int source, const std::vector<int>& terminal) {
     distance_[source] = 0;
     reached_.assign(1, source);
     for (heap_.push(0, source); !heap_.empty();) {
@@ -89,6 +90,8 @@ class Reducer {
     }
   }
 
+  std::vector<Edge> edges;
+
  private:
   void lower_to(int v, double distance) {
     if (distance_[v] == kInfinity) reached_.push_back(v);
@@ -108,10 +111,11 @@ class Reducer {
 EdgeLists reduce(const Graph& graph, const std::vector<int>& terminal, double reach, int threads) {
   const std::vector<Nearest> nearest = nearest_terminals(graph, terminal);
   std::vector<Reducer> reducers(threads, Reducer(graph, nearest, reach));
-  EdgeLists edges(threads);
   parallel_for(graph.num_nodes(), threads, [&](int64_t v, int thread) {
-    if (terminal[v] >= 0) reducers[thread].search(int(v), terminal, edges[thread]);
+    if (terminal[v] >= 0) reducers[thread].search(int(v), terminal);
   });
+  EdgeLists edges;
+  for (Reducer& reducer : reducers) edges.push_back(std::move(reducer.edges));
   return edges;
 }
 

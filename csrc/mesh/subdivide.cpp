@@ -39,8 +39,10 @@ Placed place(const Mesh& mesh, const std::vector<int>& ring, const Site& site, i
     if (norm2(lerp(t[side], t[next(side)], fraction) - p) > kSnapDistance * kSnapDistance) continue;
     const int half = 3 * site.face + side;
     int lowest = half;
-    for (int other = ring[half]; other != half; other = ring[other]) lowest = std::min(lowest, other);
-    return {lowest / 3, lowest, along(mesh, half, lowest, to_grid(fraction, kGridSize - 1)), 0, index};
+    for (int other = ring[half]; other != half; other = ring[other])
+      lowest = std::min(lowest, other);
+    return {lowest / 3, lowest, along(mesh, half, lowest, to_grid(fraction, kGridSize - 1)), 0,
+            index};
   }
   const int64_t u = to_grid(w[1], kGridSize - 2);
   return {site.face, -1, u, to_grid(w[2], kGridSize - 1 - u), index};
@@ -113,7 +115,7 @@ std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
       added.push_back({half / 3, on_grid_side(half % 3, offset, vertex[site])});
       half = ring[half];
     } while (half != first_half);
-    require_room(mesh.faces.size() + 2 * added.size(), "faces", "Simplify the mesh.");
+    require_room(mesh.faces.size() + 2 * added.size(), "faces", "simplify the mesh");
   }
   replace_faces(mesh, added);
   return vertex;
@@ -127,7 +129,7 @@ void split_long_edges(Mesh& mesh, double max_length) {
     expected += (3 * norm(area_vector(t)) / max_length + norm(t[1] - t[0]) + norm(t[2] - t[0])) /
                 max_length;
   }
-  require_room(expected, "faces", "Raise `max_edge_length`.");
+  require_room(expected, "faces", "raise 'max_edge_length'");
 
   for (int before = -1; before != mesh.num_vertices();) {
     before = mesh.num_vertices();

@@ -26,9 +26,9 @@ class Triangulation {
         vv_(norm2(shape[2] - shape[0])) {
     order_for_insertion(points_, random_);
     const int count = int(points_.size());
-    points_.insert(points_.end(), {{0, 0, face.vertex[0]},
-                                   {kGridSize, 0, face.vertex[1]},
-                                   {0, kGridSize, face.vertex[2]}});
+    points_.insert(
+        points_.end(),
+        {{0, 0, face.vertex[0]}, {kGridSize, 0, face.vertex[1]}, {0, kGridSize, face.vertex[2]}});
     cells_.reserve(2 * count + 1);
     cells_.push_back({{count, count + 1, count + 2}, {kNone, kNone, kNone}});
     for (int p = 0; p < count; ++p) insert(p, find_cell(p));

@@ -6,8 +6,9 @@
 namespace geodesic::mesh {
 namespace {
 
-// Wedges branch at every edge with three faces or more, so one vertex's work needs a limit. They are
-// followed breadth first, and the limit cuts off the farthest. It is some 20 times the usual need.
+// Wedges branch at every edge with three faces or more, so one vertex's work needs a limit. They
+// are followed breadth first, and the limit cuts off the farthest. It is some 20 times the usual
+// need.
 size_t max_wedges(double tolerance) { return size_t(std::max(4096.0, 800 / tolerance)); }
 
 // What a wedge needs, beside the `Side`, to enter a triangle through it.
@@ -51,7 +52,8 @@ std::vector<Gate> make_gates(const std::vector<Side>& sides) {
   return gates;
 }
 
-class Unfolder {
+// One for each thread, a cache line apart.
+class alignas(128) Unfolder {
  public:
   Unfolder(const std::vector<Gate>& gates, int num_vertices, double tolerance, double skip_share)
       : gates_(gates),
@@ -151,8 +153,11 @@ class Unfolder {
     const Vec2 base = wedge.right - wedge.left;
     const auto hit = [&](const Bound& b) { return cross(wedge.left, b.at) / cross(b.at, base); };
     const int edge = gates_[wedge.side].edge;
-    Crossing own{hit(wedge.left_bound), hit(wedge.right_bound),
-                 {norm2(wedge.left), norm2(wedge.right)}, -1, edge};
+    Crossing own{hit(wedge.left_bound),
+                 hit(wedge.right_bound),
+                 {norm2(wedge.left), norm2(wedge.right)},
+                 -1,
+                 edge};
     if (gates_[edge].tail != wedge.left_vertex) {
       own = {1 - own.end, 1 - own.begin, {own.distance2[1], own.distance2[0]}, -1, edge};
     }
@@ -166,7 +171,8 @@ class Unfolder {
       // The difference of two squared distances is linear along the edge, so its ends decide.
       const auto no_longer = [&](double t) {
         return (1 - t) * ((1 - kRounding) * other.distance2[0] - own.distance2[0]) +
-                   t * ((1 - kRounding) * other.distance2[1] - own.distance2[1]) <= 0;
+                   t * ((1 - kRounding) * other.distance2[1] - own.distance2[1]) <=
+               0;
       };
       if (other.begin <= own.begin + kRounding && other.end >= own.end - kRounding &&
           no_longer(own.begin) && no_longer(own.end)) {
@@ -209,7 +215,8 @@ EdgeLists unfold(const Mesh& mesh, double tolerance, double skip_share, int thre
   std::partial_sum(first.begin(), first.end(), first.begin());
   for (int side = 0; side < int(gates.size()); ++side) opposite[--first[gates[side].apex]] = side;
 
-  std::vector<Unfolder> unfolders(threads, Unfolder(gates, mesh.num_vertices(), tolerance, skip_share));
+  std::vector<Unfolder> unfolders(threads,
+                                  Unfolder(gates, mesh.num_vertices(), tolerance, skip_share));
   parallel_for(mesh.num_vertices(), threads, [&](int64_t v, int thread) {
     unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1]);
   });

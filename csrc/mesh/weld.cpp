@@ -15,7 +15,8 @@ std::vector<double> weld_distances(const Mesh& mesh) {
     const double length2 = norm2(mesh.pos[a] - mesh.pos[b]);
     for (int v : {a, b}) longest2[v] = std::max(longest2[v], length2);
   }
-  for (double& x : longest2) x = x > 0 ? std::min(kWeldDistance, 0.01 * std::sqrt(x)) : kWeldDistance;
+  for (double& x : longest2)
+    x = x > 0 ? std::min(kWeldDistance, 0.01 * std::sqrt(x)) : kWeldDistance;
   return longest2;
 }
 

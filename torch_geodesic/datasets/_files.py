@@ -43,10 +43,24 @@ class Files:
         """``parse`` of one file's content. A failure is a ``ValueError`` that names the file."""
         if name not in self:
             raise FileNotFoundError(f"{self.path / name} is missing")
-        try:
+        with self.blame(name):
             return parse(self._entries[name].read())
+
+    @contextmanager
+    def blame(self, name: PurePosixPath) -> Iterator[None]:
+        """Turns a failure to read or parse into a ``ValueError`` that names the file."""
+        try:
+            yield
         except _READ_ERRORS as error:
             raise ValueError(f"cannot read {self.path / name}: {error}") from error
+
+    def only_copy(self, copies: dict[PurePosixPath, T]) -> tuple[PurePosixPath, T]:
+        """The one entry of ``copies``, whose keys are the folders found to hold a data set."""
+        if len(copies) > 1:
+            folders = ", ".join(sorted(map(str, copies)))
+            raise ValueError(f"{self.path} holds several data sets ({folders}); give one's folder")
+        (entry,) = copies.items()
+        return entry
 
     def read_all(
         self, parsers: Mapping[PurePosixPath, Callable[[bytes], T]]

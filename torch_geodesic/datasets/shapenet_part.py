@@ -104,10 +104,7 @@ def _find_layout(files: Files) -> tuple[Callable[..., _Plan], PurePosixPath]:
             f"{files.path} is not ShapeNetPart: it holds neither a train_test_split folder nor "
             "files named like ply_data_train0.h5"
         )
-    if len(copies) > 1:
-        folders = ", ".join(sorted(map(str, copies)))
-        raise ValueError(f"{files.path} holds several data sets ({folders}); give one's folder")
-    ((root, plan),) = copies.items()
+    root, plan = files.only_copy(copies)
     return plan, root
 
 

@@ -1,5 +1,6 @@
 """The graph that geodesic distances are measured in, and its builders."""
 
+from .mesh_options import THESIS_MESH_OPTIONS
 from .surface import Surface
 
-__all__ = ["Surface"]
+__all__ = ["THESIS_MESH_OPTIONS", "Surface"]

@@ -1,13 +1,18 @@
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
+from torch_geometric.data import Data
 
 from .. import _arguments
 from .._native import DEFAULT_K, library
+from .._native.mesh import graph_from_mesh
+from . import stored
+from .mesh_options import mesh_settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +89,79 @@ class Surface:
         return cls(
             *library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
         )
+
+    @classmethod
+    def from_mesh(
+        cls,
+        pos: Tensor,
+        face: Tensor,
+        batch: Tensor | None = None,
+        *,
+        points: Tensor | None = None,
+        points_batch: Tensor | None = None,
+        tolerance: float | None = 0.2,
+        join: Literal["parts", "all", "none"] = "parts",
+        bridge: Literal["shortest", "all", "none"] = "shortest",
+        max_gap: float = 0.1,
+        max_edge_length: float | None = None,
+        snap: bool = False,
+    ) -> "Surface":
+        """Measures along triangles, whether they are a clean mesh or a soup.
+
+        Lengths among the options are shares of each mesh's radius. The work is done on the CPU and
+        the result is on the device of ``pos``.
+
+        Args:
+            pos: ``[N, 3]`` or ``[N, 2]`` vertices. They are the nodes unless ``points`` is given.
+            face: ``[3, F]`` triangles, wound either way.
+            batch: ``[N]`` sorted example numbers.
+            points: ``[M, 3]`` points on the mesh, to be the nodes. A cloud that is off it raises.
+            points_batch: ``[M]`` sorted example numbers.
+            tolerance: The worst relative error between the vertices of a clean mesh; the mean is
+                about 40 times less. Lower gives more edges. ``None`` follows the edges alone.
+            join: Where faces that cross or touch are joined: between different ``"parts"``, in
+                ``"all"`` places, a part with itself included, or in ``"none"``.
+            bridge: How pieces that come within ``max_gap`` are connected: by the ``"shortest"``
+                bridges that do it, between ``"all"`` such vertices, or by ``"none"``.
+            max_gap: The longest bridge.
+            max_edge_length: Split longer edges first. Only ``tolerance=None``, ``bridge="all"``
+                and ``snap`` gain by it.
+            snap: Each of ``points`` takes its nearest vertex instead of its place on a triangle.
+
+        Example:
+            >>> square = torch.tensor([[0.0, 0, 0], [3, 0, 0], [3, 4, 0], [0, 4, 0]])
+            >>> surface = Surface.from_mesh(square, torch.tensor([[0, 1, 2], [0, 2, 3]]).t())
+            >>> surface.length.unique().tolist()
+            [3.0, 4.0, 5.0]
+        """
+        settings = mesh_settings(tolerance, join, bridge, max_gap, max_edge_length, snap)
+        return cls(*graph_from_mesh(pos, face, batch, points, points_batch, settings))
+
+    @classmethod
+    def from_data(cls, data: Data) -> "Surface":
+        """The surface of a PyG ``Data`` or ``Batch``: stored, else from faces, else from points.
+
+        A stored surface follows ``data.pos`` through scaling and rotation. It raises if points were
+        dropped or reordered after it was built.
+        """
+        pos = _arguments.attribute(data, "pos")
+        if any(key in data for key in stored.KEYS):
+            edge_index, length = stored.read(data)
+            return cls.from_edges(pos, edge_index, data.batch, length=length)
+        if "face" in data:
+            return cls.from_mesh(pos, data.face, data.batch)
+        return cls.from_points(pos, data.batch, normal=getattr(data, "normal", None))
+
+    def store(self, data: Data) -> Data:
+        """Keeps this surface on ``data``, whose ``pos`` are its nodes, and returns ``data``.
+
+        PyG then batches and saves it with the rest, and :meth:`from_data` gives it back.
+        """
+        pos = _arguments.attribute(data, "pos")
+        if not torch.equal(pos.to(self.pos).flatten(), self.pos.flatten()):
+            raise ValueError("'data.pos' is not this surface's nodes; store it before moving them")
+        stored.write(data, *(t.to(pos.device) for t in (self.ptr, self.edge_index, self.length)))
+        return data
 
     @property
     def num_nodes(self) -> int:

@@ -1,0 +1,136 @@
+"""The mesh builder. It is preprocessing, so it runs on the CPU and is not a registered operator."""
+
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import checks, cpu
+from .records import Cloud, Graph, Side
+
+_builder = import_module("._mesh", __package__)
+
+JOIN = ("none", "parts", "all")
+BRIDGE = ("none", "shortest", "all")
+
+
+class MeshSettings(NamedTuple):
+    """``Options`` of ``csrc/mesh/build.h``. ``join`` and ``bridge`` index the tuples above."""
+
+    tolerance: float
+    join: int
+    bridge: int
+    max_gap: float
+    max_edge_length: float
+    snap: bool
+
+
+def conform_faces(face: Tensor, num_vertices: int) -> Tensor:
+    """``face`` as int64, after checking its shape and its range."""
+    if face.dim() != 2 or face.size(0) != 3:
+        transposed = face.dim() == 2 and face.size(1) == 3
+        remedy = "pass face.t()" if transposed else "split polygons into triangles, one a column"
+        raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}; {remedy}")
+    face = checks.indices(face, "face")
+    checks.in_range(face, num_vertices, "face")
+    return face
+
+
+def conform_mesh(
+    pos: Tensor,
+    face: Tensor,
+    batch: Tensor | None = None,
+    points: Tensor | None = None,
+    points_batch: Tensor | None = None,
+) -> tuple[list[Cloud], Tensor]:
+    """The vertices, then the points if there are any, and the faces: checked and on the CPU."""
+    checks.same_device(pos=pos, face=face)
+    sides = [Side(pos.detach(), batch, "pos", "batch")]
+    if points is not None:
+        sides.append(Side(points.detach(), points_batch, "points", "points_batch"))
+    elif points_batch is not None:
+        raise ValueError("'points_batch' was given without 'points'; the vertices' is 'batch'")
+    sides, _ = checks.conform(sides, None)
+    if sides[0].pos.size(1) not in (2, 3):
+        raise ValueError(
+            f"'pos' must have shape [N, 3] or [N, 2], got {list(pos.shape)}; pass the "
+            "coordinates alone, one vertex a row"
+        )
+    on_cpu = [
+        side._replace(pos=side.pos.cpu(), batch=None if side.batch is None else side.batch.cpu())
+        for side in sides
+    ]
+    clouds = cpu.survey(on_cpu, None)
+    if points is not None and points_batch is None and len(clouds[0].ptr) > 2:
+        raise ValueError("'batch' holds several meshes; say whose each point is in 'points_batch'")
+    return clouds, conform_faces(face, len(pos)).cpu()
+
+
+@torch.compiler.disable
+def graph_from_mesh(
+    pos: Tensor,
+    face: Tensor,
+    batch: Tensor | None,
+    points: Tensor | None,
+    points_batch: Tensor | None,
+    settings: MeshSettings,
+) -> Graph:
+    clouds, face = conform_mesh(pos, face, batch, points, points_batch)
+    faces = _split_faces(face, clouds[0].ptr)
+    vertices, *samples = (_split_points(cloud) for cloud in clouds)
+    given = [pos] if points is None else [pos, points]
+    epsilon = max(torch.finfo(t.dtype).eps if t.is_floating_point() else 0 for t in given)
+
+    def build(example: int, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cloud = samples[0][example] if samples else None
+        try:
+            return _builder.build_graph(
+                vertices[example], faces[example], cloud, *settings, epsilon, threads
+            )
+        except ValueError as error:
+            where = f"in example {example}, " if len(faces) > 1 else ""
+            raise ValueError(f"{where}{error}") from None
+
+    # Only some steps are threaded within a mesh, so whole meshes go to the threads if they can.
+    threads, examples = torch.get_num_threads(), range(len(faces))
+    if len(examples) >= threads > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            graphs = list(pool.map(lambda example: build(example, 1), examples))
+    else:
+        graphs = [build(example, threads) for example in examples]
+
+    nodes, ptr = clouds[-1]
+    rowptrs, cols, lengths = zip(*graphs, strict=True)
+    rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
+    col = np.concatenate([col + start for col, start in zip(cols, ptr.tolist(), strict=False)])
+    length = torch.from_numpy(np.concatenate(lengths)).to(nodes.dtype)
+    if length.isinf().any():
+        raise ValueError(f"the mesh's lengths overflow {nodes.dtype}; scale 'pos' down")
+    tensors = nodes, ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length
+    return Graph(*(tensor.to(pos.device) for tensor in tensors))
+
+
+def _split_points(cloud: Cloud) -> list[np.ndarray]:
+    """Each example's points as float64 ``[n, 3]``."""
+    points = np.zeros((len(cloud.pos), 3))
+    points[:, : cloud.pos.size(1)] = cloud.pos.numpy()
+    return np.split(points, cloud.ptr[1:-1].numpy())
+
+
+def _split_faces(face: Tensor, ptr: Tensor) -> list[np.ndarray]:
+    """Each example's faces as ``[f, 3]``, numbered within the example."""
+    rows, start = np.ascontiguousarray(face.numpy().T), ptr.numpy()
+    if len(start) == 2:
+        return [rows]
+    example = np.repeat(np.arange(len(start) - 1), np.diff(start))[rows]
+    if (example != example[:, :1]).any():
+        raise ValueError(
+            "'face' joins vertices of different examples; offset each example's indices by the "
+            "number of vertices before it"
+        )
+    order = np.argsort(example[:, 0], kind="stable")
+    ends = np.searchsorted(example[order, 0], np.arange(1, len(start) - 1))
+    return np.split((rows - start[example])[order], ends)

@@ -1,0 +1,63 @@
+"""Preprocessing the files of a data set in worker processes."""
+
+import multiprocessing
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from functools import partial
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+import torch
+from tqdm import tqdm
+
+from .. import _arguments
+from ._files import Files
+
+T = TypeVar("T")
+Process = Callable[[PurePosixPath, bytes], T]
+
+# Enough files in hand that one slow mesh does not leave the other workers idle.
+_BACKLOG_PER_WORKER = 8
+
+
+def read_in_parallel(
+    files: Files, names: list[PurePosixPath], process: Process[T], num_workers: int | None
+) -> dict[PurePosixPath, T]:
+    """``process(name, content)`` of each file, under a progress bar. An error names its file."""
+    if num_workers is None:
+        # A DataLoader's worker may not have children, and one worker would only add overhead.
+        alone = multiprocessing.current_process().daemon or torch.get_num_threads() == 1
+        num_workers = 0 if alone else torch.get_num_threads()
+    num_workers = min(_arguments.count(num_workers, "num_workers"), len(names))
+    wanted = set(names)
+    in_order = [name for name in files if name in wanted]
+    if num_workers == 0:
+        results = (files.read(name, partial(process, name)) for name in in_order)
+    else:
+        results = _in_workers(files, in_order, process, num_workers)
+    progress = tqdm(results, f"Preprocessing {files.path.name}", len(names), unit="file")
+    return dict(zip(in_order, progress, strict=True))
+
+
+def _in_workers(
+    files: Files, names: list[PurePosixPath], process: Process[T], num_workers: int
+) -> Iterator[T]:
+    """This process reads, so an archive is opened once and read from front to back."""
+    pending: deque[tuple[PurePosixPath, Future[T]]] = deque()
+
+    def oldest() -> T:
+        name, future = pending.popleft()
+        with files.blame(name):
+            return future.result()
+
+    pool = ProcessPoolExecutor(num_workers, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        for name in names:
+            pending.append((name, pool.submit(process, name, files.read(name, bytes))))
+            if len(pending) >= _BACKLOG_PER_WORKER * num_workers:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        pool.shutdown(cancel_futures=True)

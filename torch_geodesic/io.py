@@ -1,0 +1,53 @@
+"""Meshes and clouds from files, in any format that trimesh reads."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import trimesh
+from torch_geometric.data import Data
+
+__all__ = ["parse_shape", "read_shape"]
+
+
+def read_shape(path: str | os.PathLike[str], dtype: torch.dtype = torch.float32) -> Data:
+    """A file's ``pos [N, 3]`` and, unless it is a bare cloud, ``face [3, F]``.
+
+    Polygons become triangles and a scene becomes one shape. Nothing is welded or cleaned:
+    :meth:`Surface.from_mesh` does that. A bad file raises a ``ValueError`` that names it.
+    """
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist or is not a file")
+    try:
+        return _load(path, None, dtype)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+
+
+def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float32) -> Data:
+    """:func:`read_shape` of a file's content. ``file_type`` is its extension, such as ``"off"``."""
+    return _load(io.BytesIO(content), file_type, dtype)
+
+
+def _load(source: Any, file_type: str | None, dtype: torch.dtype) -> Data:
+    try:
+        scene = trimesh.load_scene(source, file_type, process=False, skip_materials=True)
+        shapes: list[Any] = scene.dump()
+    except Exception as error:  # trimesh's parsers fail on a bad file with errors of every type
+        raise ValueError(f"trimesh failed with {type(error).__name__}: {error}") from error
+    meshes = [shape for shape in shapes if len(getattr(shape, "faces", ()))]
+    parts = meshes or [shape for shape in shapes if len(getattr(shape, "vertices", ()))]
+    if not parts:
+        raise ValueError("it holds no points")
+    pos = torch.tensor(np.concatenate([part.vertices for part in parts]), dtype=dtype)
+    if pos.shape[1:] != (3,) or not pos.isfinite().all():
+        raise ValueError("not every vertex is three finite numbers")
+    if not meshes:
+        return Data(pos=pos)
+    starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    face = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)])
+    return Data(pos=pos, face=torch.tensor(face).t().contiguous())

@@ -1,0 +1,68 @@
+"""A surface as three attributes of a PyG ``Data``. Users' caches hold these: never change them.
+
+- ``surface_edge_index [2, E]``: each edge, in one direction or both.
+- ``surface_edge_stretch [E]``: its length over the straight distance between its ends, or 1 where
+  that is 0. Lengths therefore follow ``pos`` through scaling and rotation.
+- ``surface_node [N, 2]``: each node's number within its example, and that example's size. A
+  transform that drops or reorders points does the same to these rows, and so gives itself away.
+"""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from .._native import checks
+
+KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
+
+# Ends that all but coincide cannot carry a length: rounding `pos` would change it at random.
+_MAX_STRETCH = 1000
+
+
+def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
+    """Stores edges that are given in both directions, once each."""
+    once = edge_index[0] < edge_index[1]
+    edge_index, length = edge_index[:, once], length[once]
+    stretch = (length / _chords(data.pos, edge_index)).nan_to_num(nan=1.0, posinf=torch.inf)
+    kept = stretch <= _MAX_STRETCH
+    data.surface_edge_index = edge_index[:, kept]
+    data.surface_edge_stretch = stretch[kept]
+    data.surface_node = _numbering(ptr)
+
+
+def read(data: Data) -> tuple[Tensor, Tensor]:
+    """The stored edges and their lengths at the present ``pos``."""
+    if missing := [key for key in KEYS if key not in data]:
+        raise _stale(f"has lost {' and '.join(missing)}")
+    edge_index, stretch = data.surface_edge_index, data.surface_edge_stretch
+    if len(data.surface_node) != len(data.pos):
+        raise _stale(f"was built on {len(data.surface_node)} points, but 'pos' has {len(data.pos)}")
+    size = torch.bincount(data.batch) if data.batch is not None else torch.tensor([len(data.pos)])
+    ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(data.pos.device)
+    if not torch.equal(data.surface_node, _numbering(ptr)):
+        raise _stale("is stale: points were dropped, repeated or reordered after it was built")
+    if edge_index.shape != (2, len(stretch)):
+        raise _stale("has edges and stretches that do not match")
+    checks.in_range(edge_index, len(data.pos), "surface_edge_index")
+    return edge_index, stretch * _chords(data.pos, edge_index)
+
+
+def _chords(pos: Tensor, edge_index: Tensor) -> Tensor:
+    pos = pos.detach().to(checks.working_dtype([pos])).reshape(len(pos), pos.shape[1:].numel())
+    offset = pos.index_select(0, edge_index[0]) - pos.index_select(0, edge_index[1])
+    # In float64 the squares of any float32 are in range.
+    return offset.double().square_().sum(dim=1).sqrt_().to(pos.dtype)
+
+
+def _numbering(ptr: Tensor) -> Tensor:
+    size = ptr.diff()
+    example = torch.repeat_interleave(size)
+    node = torch.arange(len(example), device=ptr.device)
+    return torch.stack([node - ptr[example], size[example]], dim=1)
+
+
+def _stale(fault: str) -> ValueError:
+    return ValueError(
+        f"the surface stored on 'data' {fault}; build it after every transform that chooses "
+        "points, or keep all points in 'data' and give the operators a subset with 'surface='"
+    )

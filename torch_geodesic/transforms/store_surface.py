@@ -1,0 +1,48 @@
+from typing import Any
+
+from torch_geometric.data import Data
+
+from .._arguments import attribute
+from ..surface import Surface
+from ._base import Transform
+
+
+class SurfaceFromPoints(Transform):
+    """Stores the surface of the bare cloud ``data.pos``, using ``data.normal`` if it is there.
+
+    Args:
+        **options: Keywords of :meth:`Surface.from_points`, such as ``k``.
+
+    Example:
+        >>> import torch
+        >>> data = SurfaceFromPoints(k=8)(Data(pos=torch.rand(100, 3)))
+        >>> Surface.from_data(data).num_nodes
+        100
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.options = options
+
+    def forward(self, data: Data) -> Data:
+        options = {"normal": getattr(data, "normal", None), **self.options}
+        return Surface.from_points(attribute(data, "pos"), data.batch, **options).store(data)
+
+
+class SurfaceFromMesh(Transform):
+    """Stores the surface of the mesh ``data.pos``, ``data.face`` on its vertices.
+
+    Args:
+        remove_faces: Drop ``data.face`` afterwards.
+        **options: Keywords of :meth:`Surface.from_mesh`, such as ``tolerance``.
+    """
+
+    def __init__(self, remove_faces: bool = False, **options: Any) -> None:
+        self.remove_faces = remove_faces
+        self.options = options
+
+    def forward(self, data: Data) -> Data:
+        pos, face = attribute(data, "pos"), attribute(data, "face")
+        Surface.from_mesh(pos, face, data.batch, **self.options).store(data)
+        if self.remove_faces:
+            data.face = None
+        return data
