@@ -39,7 +39,7 @@ def detached(tensor: Tensor | None) -> Tensor | None:
 def attribute(data: Data, name: str) -> Tensor:
     value = getattr(data, name, None)
     if not isinstance(value, Tensor):
-        raise ValueError(f"'data' has no tensor '{name}'; set it, or keep it through the transforms")
+        raise ValueError(f"'data' has no tensor '{name}'; set it, or let no transform drop it")
     return value
 
 

@@ -68,11 +68,11 @@ std::vector<int> add_sites(Mesh& mesh, const std::vector<Vec3>& points, double r
 }
 
 // Adds to `links` the paths over the faces: unfolded segments, or with no tolerance the edges.
-EdgeLists with_paths(std::vector<Edge> links, const Mesh& mesh, double tolerance, double skip_share,
+EdgeLists with_paths(std::vector<Edge> links, const Mesh& mesh, double tolerance, Tuning tuning,
                      int threads) {
   EdgeLists edges;
   if (tolerance < kInfinity) {
-    edges = unfold(mesh, tolerance, skip_share, threads);
+    edges = unfold(mesh, tolerance, tuning, threads);
   } else {
     for (int half = 0; half < mesh.num_half_edges(); ++half) {
       links.push_back(mesh.edge(mesh.tail(half), mesh.head(half)));
@@ -115,14 +115,13 @@ Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& o
 
   EdgeLists edges;
   if (points || mesh.num_vertices() > num_nodes) {
-    // This graph is searched a few times and dropped, so quick to build counts for more than small.
     const Accuracy accuracy(options.tolerance, points.has_value());
     const Graph fine(mesh.num_vertices(),
-                     with_paths(std::move(links), mesh, accuracy.unfold, 0, threads));
+                     with_paths(std::move(links), mesh, accuracy.unfold, kQuick, threads));
     const Graph candidates(num_nodes, reduce(fine, terminal, accuracy.reach, threads));
     edges = prune(candidates, accuracy.prune, threads);
   } else {
-    edges = with_paths(std::move(links), mesh, options.tolerance, 0.25, threads);
+    edges = with_paths(std::move(links), mesh, options.tolerance, kLean, threads);
     for (auto& list : edges) {
       for (Edge& e : list) e = {terminal[e.a], terminal[e.b], e.length};
     }

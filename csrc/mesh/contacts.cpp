@@ -1,6 +1,6 @@
 #include "contacts.h"
 
-#include <unordered_set>
+#include <unordered_map>
 
 namespace geodesic::mesh {
 namespace {
@@ -27,15 +27,21 @@ bool clip(Segment& segment, const Triangle& t, Vec3 normal) {
   return true;
 }
 
+// Zero for a face with no area.
+std::vector<Vec3> unit_normals(const Mesh& mesh) {
+  std::vector<Vec3> normal(mesh.num_faces());
+  for (int face = 0; face < mesh.num_faces(); ++face) {
+    const Vec3 n = area_vector(mesh.triangle(face));
+    normal[face] = norm(n) > 1e-14 ? n / norm(n) : Vec3{0, 0, 0};
+  }
+  return normal;
+}
+
 class ContactFinder {
  public:
-  ContactFinder(const Mesh& mesh, double spacing)
-      : mesh_(mesh), spacing_(spacing), normal_(mesh.num_faces()) {
-    for (int face = 0; face < mesh.num_faces(); ++face) {
-      const Vec3 n = area_vector(mesh.triangle(face));
-      normal_[face] = norm2(n) > kLeastArea * kLeastArea ? n / norm(n) : Vec3{0, 0, 0};
-    }
-  }
+  ContactFinder(const Mesh& mesh, const std::vector<Vec3>& normal, const std::vector<int>& body,
+                double spacing)
+      : mesh_(mesh), normal_(normal), body_(body), spacing_(spacing) {}
 
   void test(int f, int g) {
     const Weights f_height = heights(f, g), g_height = heights(g, f);
@@ -54,8 +60,6 @@ class ContactFinder {
   std::vector<Contact> contacts;
 
  private:
-  static constexpr double kLeastArea = 1e-14;
-
   // Of the corners of f above the plane of g.
   Weights heights(int f, int g) const {
     const Triangle t = mesh_.triangle(f);
@@ -91,50 +95,62 @@ class ContactFinder {
     return found;
   }
 
-  // Names the part and the way the face looks, so that both sides of a thin plate get contacts.
+  // Names the body and the way the face looks, so that both sides of a thin plate get contacts.
   uint64_t sheet(int face) const {
     const int axis = longest_axis(normal_[face]);
-    return 6 * uint64_t(mesh_.faces[face].part) + 2 * axis + (normal_[face][axis] > 0);
+    return 6 * uint64_t(body_[face]) + 2 * axis + (normal_[face][axis] > 0);
   }
 
-  // Two sheets get one contact in each cell of a grid, however finely they are meshed.
-  uint64_t cell_key(int f, int g, Vec3 p) const {
-    uint64_t key = 0;
-    const auto mix = [&](uint64_t value) {
-      key = (key ^ value) * 0x9e3779b97f4a7c15;
-      key ^= key >> 32;
-    };
-    mix(std::min(sheet(f), sheet(g)) << 32 | std::max(sheet(f), sheet(g)));
+  // The number of the patch that a face's sheet has in the cell of a grid around p.
+  int patch(int face, Vec3 p) {
     // The offset keeps cell walls off the planes of symmetry, where parts often meet.
-    for (int axis = 0; axis < 3; ++axis) mix(uint64_t((p[axis] + 2.0137) / spacing_));
-    return key;
+    uint64_t key = sheet(face);
+    for (int axis = 0; axis < 3; ++axis) key = key << 10 | uint64_t((p[axis] + 1.0137) / spacing_);
+    const auto [entry, is_new] = patches_.try_emplace(key, 0);
+    if (is_new) entry->second = joined_.add();
+    return entry->second;
   }
 
+  // A cell gets just the contacts that connect its patches, however finely they are meshed.
   void add(int f, int g, Vec3 p) {
-    const uint64_t key = cell_key(f, g, p);
-    if (taken_.count(key)) return;
+    const int a = patch(f, p), b = patch(g, p);
+    if (joined_.find(a) == joined_.find(b)) return;
     const Closest on_g = closest_on_triangle(mesh_.triangle(g), p);
     // Snapping lets `clip` overshoot a sharp corner.
     if (on_g.distance2 > 2 * kTouchDistance * kTouchDistance) return;
-    taken_.insert(key);
+    joined_.unite(a, b);
     contacts.push_back({{f, closest_on_triangle(mesh_.triangle(f), p).weights}, {g, on_g.weights}});
-    require_room(4.0 * contacts.size(), "faces", "pass join='none'");
   }
 
   const Mesh& mesh_;
+  const std::vector<Vec3>& normal_;
+  const std::vector<int>& body_;
   double spacing_;
-  std::vector<Vec3> normal_;  // zero for a face with no area
-  std::unordered_set<uint64_t> taken_;
+  std::unordered_map<uint64_t, int> patches_;
+  DisjointSets joined_{0};
 };
 
 }  // namespace
 
 std::vector<Contact> find_contacts(const Mesh& mesh, const BoxTree& tree, double spacing,
                                    bool within_parts) {
-  ContactFinder finder(mesh, spacing);
-  tree.pairs(tree.labels([&](int face) { return within_parts ? face : mesh.faces[face].part; }),
-             kTouchDistance * kTouchDistance, [&](int f, int g) { finder.test(f, g); });
-  return std::move(finder.contacts);
+  const std::vector<Vec3> normal = unit_normals(mesh);
+  // The faces of one body are not joined to each other.
+  std::vector<int> body(mesh.num_faces());
+  for (int f = 0; f < mesh.num_faces(); ++f) body[f] = within_parts ? f : mesh.faces[f].part;
+  // Faces with no area cannot meet each other, so they share a label.
+  const auto label =
+      tree.labels([&](int f) { return norm2(normal[f]) > 0 ? body[f] : kMaxElements; });
+  // A tangle, with far more contacts than any real model, gets them on a coarser grid. A single
+  // cell needs fewer contacts than there are faces, so this ends.
+  const size_t most = mesh.faces.size() + size_t(20 / (spacing * spacing));
+  for (;; spacing *= 2) {
+    ContactFinder finder(mesh, normal, body, spacing);
+    tree.pairs(label, kTouchDistance * kTouchDistance, [&](int f, int g) {
+      if (finder.contacts.size() <= most) finder.test(f, g);
+    });
+    if (finder.contacts.size() <= most) return std::move(finder.contacts);
+  }
 }
 
 }  // namespace geodesic::mesh

@@ -71,6 +71,9 @@ class DisjointSets {
  public:
   explicit DisjointSets(int size) : parent_(size) { std::iota(parent_.begin(), parent_.end(), 0); }
 
+  // Adds a set of one new member, and returns that.
+  int add() { return parent_.emplace_back(int(parent_.size())); }
+
   // The lowest member of the set.
   int find(int i) {
     while (parent_[i] != i) i = parent_[i] = parent_[parent_[i]];

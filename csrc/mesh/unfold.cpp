@@ -6,15 +6,17 @@
 namespace geodesic::mesh {
 namespace {
 
-// Wedges branch at every edge with three faces or more, so one vertex's work needs a limit. They
-// are followed breadth first, and the limit cuts off the farthest. It is some 20 times the usual
-// need.
-size_t max_wedges(double tolerance) { return size_t(std::max(4096.0, 800 / tolerance)); }
+// One vertex's wedges enter at most this many triangles, 100 times the usual need. They are
+// followed breadth first, so the limit cuts off the farthest.
+int64_t max_steps(double tolerance) { return int64_t(std::max(16'000.0, 3200 / tolerance)); }
+// Wedges multiply at edges with three faces or more, so such steps count for more.
+constexpr int kBranchCost = 8;
 
 // What a wedge needs, beside the `Side`, to enter a triangle through it.
 struct Gate : Side {
-  Vec2 corner;  // the apex, in units of the side
-  int edge;     // one side of the ring, the same for all
+  Vec2 corner;   // the apex, in units of the side
+  double width;  // the triangle's shortest side
+  int edge;      // one side of the ring, the same for all
 };
 
 // A vertex on the boundary of a wedge. The source is at the origin.
@@ -22,6 +24,11 @@ struct Bound {
   Vec2 at;
   double distance, slack;
   double detour(Vec2 x, double straight) const { return distance + norm(x - at) - straight; }
+  // Whether the detour is within a share of the slack, without the root.
+  bool covers(Vec2 x, double straight, double share) const {
+    const double room = straight + share * slack - distance;
+    return (room >= 0) & (norm2(x - at) <= room * room);
+  }
 };
 
 // A wedge about to leave its face through `side`, whose ends are at `left` and `right`.
@@ -29,6 +36,8 @@ struct Wedge {
   Vec2 left, right;
   Bound left_bound, right_bound;
   int side, left_vertex;
+  // Where a ray from the source meets that side.
+  Vec2 hit(Vec2 ray) const { return cross(left, right - left) / cross(ray, right - left) * ray; }
 };
 
 // A stretch of an edge that a wedge has crossed, from 0 at its lower vertex to 1 at the other.
@@ -43,7 +52,9 @@ std::vector<Gate> make_gates(const std::vector<Side>& sides) {
   std::vector<Gate> gates;
   gates.reserve(sides.size());
   for (const Side& side : sides) {
-    gates.push_back({side, (1 / side.length) * apex_position(sides, side), -1});
+    const double width =
+        std::min({side.length, sides[side.at_tail].length, sides[side.at_head].length});
+    gates.push_back({side, (1 / side.length) * apex_position(sides, side), width, -1});
   }
   for (int i = 0; i < int(gates.size()); ++i) {
     if (gates[i].length < kLeastLength) gates[i].ring = i;
@@ -55,11 +66,11 @@ std::vector<Gate> make_gates(const std::vector<Side>& sides) {
 // One for each thread, a cache line apart.
 class alignas(128) Unfolder {
  public:
-  Unfolder(const std::vector<Gate>& gates, int num_vertices, double tolerance, double skip_share)
+  Unfolder(const std::vector<Gate>& gates, int num_vertices, double tolerance, Tuning tuning)
       : gates_(gates),
         slack_rate_(tolerance / (1 + tolerance)),
-        skip_share_(skip_share),
-        max_wedges_(max_wedges(tolerance)),
+        tuning_(tuning),
+        max_steps_(max_steps(tolerance)),
         slot_(num_vertices) {}
 
   // `begin` to `end` are the sides opposite the source in its faces.
@@ -67,14 +78,16 @@ class alignas(128) Unfolder {
     source_ = source, first_edge_ = edges.size();
     wedges_.clear(), crossings_.clear();
     for (const int* side = begin; side != end; ++side) start(*side);
-    const size_t limit = wedges_.size() + max_wedges_, checked_from = 8 * wedges_.size();
+    const size_t checked_from = 8 * wedges_.size();
+    int64_t steps_left = int64_t(wedges_.size()) + max_steps_;
     for (size_t i = 0; i < wedges_.size(); ++i) {
       const Wedge wedge = wedges_[i];
       const int first = gates_[wedge.side].ring;
+      const bool branches = gates_[first].ring != wedge.side;
       // Few wedges over plain edges, the usual case, are not worth the bookkeeping.
-      if ((i >= checked_from || gates_[first].ring != wedge.side) && is_beaten(wedge)) continue;
+      if ((branches || i >= checked_from) && is_beaten(wedge)) continue;
       for (int side = first; side != wedge.side; side = gates_[side].ring) {
-        if (wedges_.size() >= limit) return;
+        if ((steps_left -= branches ? kBranchCost : 1) < 0) return;
         enter(wedge, side);
       }
     }
@@ -90,7 +103,7 @@ class alignas(128) Unfolder {
     if (std::min(a, b) < kLeastLength) return;
     const Vec2 left = gate.length * Vec2{-gate.corner.x, gate.corner.y};
     const Vec2 right = left + Vec2{gate.length, 0};
-    push({left, right, {left, a, slack_rate_ * a}, {right, b, slack_rate_ * b}, side, gate.tail});
+    push({left, right, linked(left, a, gate), linked(right, b, gate), side, gate.tail});
   }
 
   void enter(const Wedge& wedge, int side) {
@@ -108,21 +121,33 @@ class alignas(128) Unfolder {
     } else if (cross(right.at, apex) <= 0) {
       push({wedge.left, apex, left, right, left_side, wedge.left_vertex});
     } else {
-      const Bound middle = reach(gate.apex, apex, left, right);
+      const Bound middle = reach(gate, apex, left, right);
       push({wedge.left, apex, left, middle, left_side, wedge.left_vertex});
       push({apex, wedge.right, middle, right, right_side, gate.apex});
     }
   }
 
   // A vertex seen between two others becomes a bound, by a segment or by way of one of them.
-  Bound reach(int vertex, Vec2 at, const Bound& left, const Bound& right) {
+  Bound reach(const Gate& gate, Vec2 at, const Bound& left, const Bound& right) {
     const double distance = norm(at);
+    // Slack must keep some pace with the distance, or a wedge could follow a row of vertices for
+    // ever.
+    const double least = 0.4 * tuning_.least_slack * slack_rate_ * distance;
     for (const Bound* bound : {&left, &right}) {
       const double detour = bound->detour(at, distance);
-      if (detour < skip_share_ * bound->slack) return {at, distance, bound->slack - detour};
+      const double slack = bound->slack - detour;
+      if (detour < tuning_.skip_share * bound->slack && slack >= least)
+        return {at, distance, slack};
     }
-    link(vertex, distance);
-    return {at, distance, slack_rate_ * distance};
+    link(gate.apex, distance);
+    return linked(at, distance, gate);
+  }
+
+  // Among even triangles most paths end far behind a bound and use little of its slack. Among thin
+  // ones they end beside it and use all, so a bound many widths away gets less.
+  Bound linked(Vec2 at, double distance, const Gate& gate) const {
+    const double paid = std::clamp(4 * gate.width, tuning_.least_slack * distance, distance);
+    return {at, distance, slack_rate_ * paid};
   }
 
   void push(const Wedge& wedge) {
@@ -130,21 +155,21 @@ class alignas(128) Unfolder {
   }
 
   // What a bound covers is convex and holds its own ray. So the wedge is covered if both bounds
-  // cover one point of the edge, and the point on the bisector is the one tried.
+  // cover one point of the edge, or if one covers the point on the other's ray.
   static bool is_covered(const Wedge& wedge) {
     const Bound &left = wedge.left_bound, &right = wedge.right_bound;
     const Vec2 l = right.distance * left.at, r = left.distance * right.at;
     if (norm2(l - r) <= 1e-16 * norm2(l)) return true;  // no width
     // Both terms point along the bisector; the second still does for a wedge of 180 degrees.
-    const Vec2 direction = l + r + turn_left(r - l), base = wedge.right - wedge.left;
-    const double along = cross(wedge.left, base) / cross(direction, base);
-    const Vec2 x = along * direction;
-    const double straight = along * norm(direction);
-    const auto covers = [&](const Bound& bound) {
-      const double room = straight + bound.slack - bound.distance;
-      return room >= 0 && norm2(x - bound.at) <= room * room;
-    };
-    return covers(left) && covers(right);
+    const Vec2 middle = wedge.hit(l + r + turn_left(r - l));
+    const double straight = norm(middle);
+    const bool by_left = left.covers(middle, straight, 1),
+               by_right = right.covers(middle, straight, 1);
+    if (by_left == by_right) return by_left;
+    // This ends wedges that run along a row of a lattice. With all of the slack it would end many
+    // more, and double the mean error.
+    const Vec2 end = wedge.hit(by_left ? right.at : left.at);
+    return (by_left ? left : right).covers(end, norm(end), 0.1);
   }
 
   // Whether an earlier wedge reached all that this one does of its edge, and by no longer a way.
@@ -195,8 +220,9 @@ class alignas(128) Unfolder {
   }
 
   const std::vector<Gate>& gates_;
-  double slack_rate_, skip_share_;
-  size_t max_wedges_;
+  double slack_rate_;
+  Tuning tuning_;
+  int64_t max_steps_;
   int source_ = 0;
   size_t first_edge_ = 0;
   std::vector<Wedge> wedges_;
@@ -208,15 +234,14 @@ class alignas(128) Unfolder {
 
 }  // namespace
 
-EdgeLists unfold(const Mesh& mesh, double tolerance, double skip_share, int threads) {
+EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads) {
   const std::vector<Gate> gates = make_gates(intrinsic_triangles(mesh));
   std::vector<int> first(mesh.num_vertices() + 1, 0), opposite(gates.size());
   for (const Gate& gate : gates) ++first[gate.apex];
   std::partial_sum(first.begin(), first.end(), first.begin());
   for (int side = 0; side < int(gates.size()); ++side) opposite[--first[gates[side].apex]] = side;
 
-  std::vector<Unfolder> unfolders(threads,
-                                  Unfolder(gates, mesh.num_vertices(), tolerance, skip_share));
+  std::vector<Unfolder> unfolders(threads, Unfolder(gates, mesh.num_vertices(), tolerance, tuning));
   parallel_for(mesh.num_vertices(), threads, [&](int64_t v, int thread) {
     unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1]);
   });

@@ -5,6 +5,17 @@
 
 namespace geodesic::mesh {
 
+// Choices that keep the bound on the error, and change its mean, the degree and the time.
+struct Tuning {
+  // A vertex gets no segment if going by a bound takes less than this share of that bound's slack;
+  // it inherits the rest. That gives fewer edges, and wedges that take longer to end.
+  double skip_share;
+  // The share of its slack that a bound keeps among thin triangles.
+  double least_slack;
+};
+// For a graph that is the result, and for one that is searched a few times and dropped.
+constexpr Tuning kLean{0.15, 0.25}, kQuick{0, 1};
+
 // Enough straight segments between vertices that a shortest path over them is at most
 // 1 + tolerance times the geodesic. Each is a real path, so none is too short.
 //
@@ -17,9 +28,6 @@ namespace geodesic::mesh {
 // for all x on the edge that it is about to cross. The detour is paid for by the exact step to a,
 // so the bound follows by induction on the distance. No depth is fixed: even triangles end a wedge
 // after two or three, and long thin ones are crossed by the hundred.
-//
-// A vertex gets no segment if going by a bound takes less than `skip_share` of that bound's slack;
-// it inherits the rest. That gives fewer edges, and wedges that take longer to end.
-EdgeLists unfold(const Mesh& mesh, double tolerance, double skip_share, int threads);
+EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads);
 
 }  // namespace geodesic::mesh

@@ -93,7 +93,10 @@ bool split_t_junctions(Mesh& mesh) {
 
   std::vector<Site> sites;
   std::vector<int> vertices;
+  // Heaps of edges on one line would each split all the others. What is left becomes contacts.
+  const size_t most = 8 * open.size();
   const auto split = [&](int half, int other) {
+    if (sites.size() > most) return;
     const Vec3 a = mesh.pos[mesh.tail(half)], along = mesh.pos[mesh.head(half)] - a;
     const int ends[] = {mesh.tail(other), mesh.head(other)};
     const double length = norm(along), limit = std::min(reach[ends[0]], reach[mesh.tail(half)]);

@@ -45,12 +45,13 @@ def test_the_stored_format_stays_readable():
 
 @pytest.mark.parametrize("shape", [meshes.bumpy(1).soup(), meshes.teardrop()])
 def test_distances_follow_scaling_and_rotation(shape):
-    data = stored(shape._replace(pos=shape.pos.float()))
+    shape = shape._replace(pos=shape.pos.float())
+    data = stored(shape)
     move = T.Compose([T.RandomRotate(180), T.RandomScale((3, 4)), T.NormalizeScale()])
     moved = move(data)
     scale = (moved.pos[0] - moved.pos[1]).norm() / (data.pos[0] - data.pos[1]).norm()
     found = all_pairs(Surface.from_data(moved)) / scale
-    torch.testing.assert_close(found.double(), distances(shape), rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(found, distances(shape), rtol=1e-4, atol=1e-5)
 
 
 def test_coincident_points_on_two_sheets_do_not_become_a_shortcut():
