@@ -49,6 +49,7 @@ def test_quads_become_triangles(tmp_path):
         ("words.off", "not a mesh"),
         ("nan.off", SQUARE.replace("1 1 0", "1 nan 0")),
         ("range.off", SQUARE.replace("0 2 3", "0 2 4")),
+        ("cut.off", SQUARE.removesuffix("3 0 2 3\n")),
         ("unknown.kind", SQUARE),
     ],
 )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ import torch
 import trimesh
 from torch_geometric.data import Data
 
-__all__ = ["parse_shape", "read_shape"]
+__all__ = ["parse_off", "read_shape"]
+
+_OFF_FACE_COUNT = re.compile(rb"OFF\s*(?:#.*\n\s*)*\d+\s+(\d+)")
 
 
 def read_shape(path: str | os.PathLike[str], dtype: torch.dtype = torch.float32) -> Data:
@@ -23,14 +26,23 @@ def read_shape(path: str | os.PathLike[str], dtype: torch.dtype = torch.float32)
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist or is not a file")
     try:
+        if path.suffix.lower() == ".off" or path.stat().st_size == 0:
+            return parse_off(path.read_bytes(), dtype)
         return _load(path, None, dtype)
     except ValueError as error:
         raise ValueError(f"cannot read {path}: {error}") from error
 
 
-def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float32) -> Data:
-    """:func:`read_shape` of a file's content. ``file_type`` is its extension, such as ``"off"``."""
-    return _load(io.BytesIO(content), file_type, dtype)
+def parse_off(content: bytes, dtype: torch.dtype = torch.float32) -> Data:
+    """:func:`read_shape` of an OFF file's content."""
+    if not content:
+        raise ValueError("it is empty")
+    shape = _load(io.BytesIO(content), "off", dtype)
+    # trimesh accepts a file that was cut short among its faces.
+    found = shape.face.size(1) if "face" in shape else 0
+    if (header := _OFF_FACE_COUNT.search(content)) and found < int(header[1]):
+        raise ValueError(f"it ends after {found} of its {int(header[1])} faces")
+    return shape
 
 
 def _load(source: Any, file_type: str | None, dtype: torch.dtype) -> Data:

@@ -115,6 +115,13 @@ def test_flat_meshes_of_any_dtype(given, measured):
     torch.testing.assert_close(found, straight(pos).to(measured))
 
 
+def test_the_surface_does_not_move_with_the_caller_s_tensor():
+    pos = TRIANGLE.pos.clone()
+    surface = Surface.from_mesh(pos, TRIANGLE.face)
+    pos *= 2
+    assert torch.equal(surface.pos, TRIANGLE.pos)
+
+
 def test_no_vertices_or_no_faces():
     assert Surface.from_mesh(torch.empty(0, 3), torch.empty(3, 0)).num_nodes == 0
     assert Surface.from_mesh(torch.eye(3, requires_grad=True), torch.empty(3, 0)).num_pieces == 3

@@ -109,7 +109,8 @@ def graph_from_mesh(
     length = torch.from_numpy(np.concatenate(lengths)).to(nodes.dtype)
     if length.isinf().any():
         raise ValueError(f"the mesh's lengths overflow {nodes.dtype}; scale 'pos' down")
-    tensors = nodes, ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length
+    # A copy: a surface that moved with the caller's tensor could not be recognised as stale.
+    tensors = nodes.clone(), ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length
     return Graph(*(tensor.to(pos.device) for tensor in tensors))
 
 

@@ -13,7 +13,7 @@ import torch
 from torch_geometric.data import Data, Dataset
 
 from .. import _arguments
-from ..io import parse_shape
+from ..io import parse_off
 from ..surface import Surface
 from ..transforms import SampleSurfacePoints
 from ._cache import cached
@@ -161,7 +161,7 @@ def _sample_mesh(
     """Arrays, since a worker would send each tensor through a shared-memory file of its own."""
     own_seed = zlib.crc32(f"{seed} {name.name}".encode())
     sample = SampleSurfacePoints(num_points, include_normals=normals, seed=own_seed, **options)
-    shape = sample(parse_shape(content, "off", torch.float64))
+    shape = sample(parse_off(content, torch.float64))
     centred = shape.pos - shape.pos.mean(dim=0)
     shape.pos = centred / (centred.norm(dim=1).max() if num_points > 1 else 1)
     narrow = np.int16 if num_points < 2**15 else np.int32

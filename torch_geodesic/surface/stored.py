@@ -48,10 +48,13 @@ def read(data: Data) -> tuple[Tensor, Tensor]:
 
 
 def _chords(pos: Tensor, edge_index: Tensor) -> Tensor:
-    pos = pos.detach().to(checks.working_dtype([pos])).reshape(len(pos), pos.shape[1:].numel())
-    offset = pos.index_select(0, edge_index[0]) - pos.index_select(0, edge_index[1])
-    # In float64 the squares of any float32 are in range.
-    return offset.double().square_().sum(dim=1).sqrt_().to(pos.dtype)
+    # In float64 the squares of any float32 are in range. One axis at a time is the fastest.
+    axes = pos.detach().reshape(len(pos), pos.shape[1:].numel()).t().contiguous().double()
+    squares = axes.new_zeros(edge_index.size(1))
+    for axis in axes:
+        offset = axis.index_select(0, edge_index[0]).sub_(axis.index_select(0, edge_index[1]))
+        squares.addcmul_(offset, offset)
+    return squares.sqrt_().to(checks.working_dtype([pos]))
 
 
 def _numbering(ptr: Tensor) -> Tensor:
