@@ -1,0 +1,87 @@
+"""Clean meshes and CAD soups: real ones from the data folder, or else generated."""
+
+import io
+import zipfile
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import trimesh
+from trimesh import creation
+
+
+class Mesh(NamedTuple):
+    vertices: np.ndarray
+    triangles: np.ndarray
+
+    @property
+    def tensors(self):
+        return torch.tensor(self.vertices), torch.tensor(self.triangles).t()
+
+    @property
+    def shape(self):
+        return trimesh.Trimesh(self.vertices, self.triangles, process=False)
+
+    def sample(self, count=1024):
+        """Points, and the triangle of each."""
+        return trimesh.sample.sample_surface(self.shape, count, seed=0)
+
+
+def read(archive, pattern, step=1):
+    """Every ``step``-th mesh of those in a zip whose names contain ``pattern``."""
+    with zipfile.ZipFile(archive) as files:
+        names = [n for n in sorted(files.namelist()) if pattern in n and n[-4:] in (".obj", ".off")]
+        for name in names[::step]:
+            shape = trimesh.load_mesh(io.BytesIO(files.read(name)), name[-3:], process=False)
+            yield Mesh(np.array(shape.vertices), np.array(shape.faces))
+
+
+def welded(shape):
+    """The exact solvers need each vertex once."""
+    vertices, index = np.unique(shape.vertices[shape.faces.ravel()], axis=0, return_inverse=True)
+    return Mesh(vertices, index.reshape(-1, 3))
+
+
+def blob(subdivisions):
+    shape = creation.icosphere(subdivisions)
+    shape.vertices *= 1 + 0.25 * np.sin(4 * shape.vertices).prod(axis=1, keepdims=True)
+    return shape
+
+
+GENERATED = {
+    "blob": lambda: blob(4),
+    "lattice box": lambda: creation.box([1, 2, 3]).subdivide().subdivide().subdivide().subdivide(),
+    "CAD cylinder": lambda: creation.cylinder(1, 3, sections=128),
+}
+REAL = {
+    "spot": ("meshes.zip", "spot"),
+    "hand": ("meshes.zip", "hand_closed"),
+    "plane with holes": ("meshes.zip", "plane_holes"),
+    "koala": ("meshes.zip", "koala"),
+    "bodies": ("human_seg.zip", "/train/", 40),
+    "SHREC'11": ("shrec_16.zip", "/train/", 16),
+}
+
+
+@cache
+def clean(data, name):
+    if name in GENERATED:
+        return [welded(GENERATED[name]())]
+    archive, *choice = REAL[name]
+    return [welded(mesh.shape) for mesh in read(data / archive, *choice)]
+
+
+@cache
+def soups(data, step=1):
+    """ModelNet10 meshes, or heaps of crossing solids with every triangle on its own vertices."""
+    if data is not None:
+        return list(read(data / "modelnet10_meshes.zip", "", step))
+    heaps = []
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        solids = [creation.box(random.uniform(0.05, 1, 3)) for _ in range(10)]
+        solids += [creation.cylinder(0.05, 1) for _ in range(10)]
+        corners = np.concatenate([s.triangles + random.uniform(-0.3, 0.3, 3) for s in solids])
+        heaps.append(Mesh(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3)))
+    return heaps

@@ -1,0 +1,100 @@
+"""Mesh surfaces on the CPU, from arrays in memory to the result."""
+
+import resource
+import subprocess
+import sys
+
+import gdist
+import igl
+import igl.copyleft.cgal
+import numpy as np
+import pytest
+import trimesh
+from mesh_inputs import blob, clean, soups, welded
+from scipy.sparse import csr_array
+from scipy.spatial import cKDTree
+from torch_geometric.data import Batch, Data
+
+from torch_geodesic import Surface, geodesic_radius_graph
+from torch_geodesic.transforms import SampleSurfacePoints
+
+OURS = [("torch_geodesic", 2), ("torch_geodesic", 1)]
+
+
+@pytest.mark.parametrize(("contender", "threads"), [*OURS, ("gdist", 1)])
+@pytest.mark.parametrize("name", ["hand", "koala"])
+def test_all_balls(race, data, name, contender, threads):
+    """Balls of about 200 vertices. gdist takes minutes on the koala's 50,000."""
+    mesh = clean(data, name)[0] if data else welded(blob(4 if name == "hand" else 5))
+    r = np.sqrt(200 * mesh.shape.area / len(mesh.vertices) / np.pi)
+    (pos, face), triangles = mesh.tensors, mesh.triangles.astype(np.int32)
+
+    def ours():
+        options = {"max_num_neighbors": None, "return_distance": True}
+        return len(
+            geodesic_radius_graph(pos, r, surface=Surface.from_mesh(pos, face), **options)[1]
+        )
+
+    def peer():
+        return gdist.local_gdist_matrix(mesh.vertices, triangles, max_distance=r).nnz
+
+    call, rounds = (peer, 1) if contender == "gdist" else (ours, 3)
+    case = f"all balls of {len(pos)} vertices, build included"
+    pairs = race(case, contender, call, target=20, threads=threads, rounds=rounds)
+    assert 180 < pairs / len(pos) < 230
+
+
+def thesis_steps(mesh):
+    """Stops at the graph and each point's vertex: bridging and searching it are not charged."""
+    points, _ = mesh.sample()
+    vertices, triangles, *_ = igl.remove_unreferenced(*mesh)
+    vertices, _, _, triangles = igl.remove_duplicate_vertices(vertices, triangles, 0.0)
+    vertices, triangles, *_, same = igl.copyleft.cgal.remesh_self_intersections(vertices, triangles)
+    vertices, triangles, *_ = igl.remove_unreferenced(vertices, same[triangles])
+    radius = np.linalg.norm(points - points.mean(axis=0), axis=1).max()
+    vertices, triangles = trimesh.remesh.subdivide_to_size(vertices, triangles, 0.05 * radius, 30)
+    a, b = trimesh.geometry.faces_to_edges(triangles).T
+    length = np.linalg.norm(vertices[a] - vertices[b], axis=1)
+    return csr_array((length, (a, b)), shape=(len(vertices),) * 2), cKDTree(vertices).query(points)
+
+
+def sampled(mesh):
+    pos, face = mesh.tensors
+    return SampleSurfacePoints(1024, seed=0)(Data(pos=pos.float(), face=face))
+
+
+@pytest.mark.parametrize(("contender", "threads"), [*OURS, ("libigl", 2)])
+def test_soups_to_points(race, data, contender, threads):
+    meshes = soups(data, step=5)
+    each, rounds = (thesis_steps, 1) if contender == "libigl" else (sampled, 2)
+    case = f"{len(meshes)} CAD meshes to 1,024 points with their surface"
+    race(case, contender, lambda: list(map(each, meshes)), target=3, threads=threads, rounds=rounds)
+
+
+@pytest.mark.parametrize(("contender", "threads"), [*OURS, ("from_points", 2)])
+def test_stored_batch(race, data, contender, threads):
+    shapes = [sampled(mesh) for mesh in soups(data, step=5)[:32]]
+    batch = Batch.from_data_list((shapes * 32)[:32])
+    calls = {
+        "torch_geodesic": lambda: Surface.from_data(batch),
+        "from_points": lambda: Surface.from_points(batch.pos, batch.batch),
+    }
+    race("from_data, 32 stored surfaces", contender, calls[contender], threads=threads)
+
+
+def test_modelnet_memory(data, capsys):
+    """The largest process that reading every mesh takes, torch included."""
+    if data is None:
+        pytest.skip("needs --data")
+    script = (
+        "import sys, time; from torch_geodesic.datasets import ModelNet; start = time.monotonic()\n"
+        "count = sum(len(ModelNet(sys.argv[1], split=s, num_workers=2)) for s in ('train', 'test'))\n"
+        "print(f'{count} meshes in {time.monotonic() - start:.1f} s', end='')"
+    )
+    command = [sys.executable, "-c", script, data / "modelnet10_meshes.zip"]
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    with capsys.disabled():
+        print(f"\n{said}, largest process {peak / 1e6:.0f} MB", end=" ")
+    assert peak < 1e9
