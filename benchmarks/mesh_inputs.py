@@ -5,6 +5,7 @@ import zipfile
 from functools import cache
 from typing import NamedTuple
 
+import igl
 import numpy as np
 import torch
 import trimesh
@@ -69,7 +70,9 @@ def clean(data, name):
     if name in GENERATED:
         return [welded(GENERATED[name]())]
     archive, *choice = REAL[name]
-    return [welded(mesh.shape) for mesh in read(data / archive, *choice)]
+    meshes = [welded(mesh.shape) for mesh in read(data / archive, *choice)]
+    # The exact solver finds no path through a vertex at which two cones of faces meet.
+    return [mesh for mesh in meshes if igl.is_vertex_manifold(mesh.triangles).all()]
 
 
 @cache

@@ -145,3 +145,4 @@ def test_soups_connect(data, report, options):
         f"{sum(connected)} of {len(connected)} connected, mean degree {np.mean(degrees):.1f}, "
         f"most {max(degrees):.1f}, {np.sum(np.array(degrees) >= 24)} at 24 or more"
     )
+    assert np.mean(degrees) < 24

@@ -35,7 +35,8 @@ def conform_faces(face: Tensor, num_vertices: int) -> Tensor:
         remedy = "pass face.t()" if transposed else "split polygons into triangles, one a column"
         raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}; {remedy}")
     face = checks.indices(face, "face")
-    checks.in_range(face, num_vertices, "face")
+    low, high = checks.bounds(face).tolist()
+    checks.in_range(low, high, num_vertices, "face")
     return face
 
 
@@ -63,7 +64,7 @@ def conform_mesh(
         side._replace(pos=side.pos.cpu(), batch=None if side.batch is None else side.batch.cpu())
         for side in sides
     ]
-    clouds = cpu.survey(on_cpu, None)
+    clouds = cpu.prepare(on_cpu, None, None, 0).clouds
     if points is not None and points_batch is None and len(clouds[0].ptr) > 2:
         raise ValueError("'batch' holds several meshes; say whose each point is in 'points_batch'")
     return clouds, conform_faces(face, len(pos)).cpu()

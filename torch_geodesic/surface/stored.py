@@ -43,7 +43,8 @@ def read(data: Data) -> tuple[Tensor, Tensor]:
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
     if edge_index.shape != (2, len(stretch)):
         raise _stale("has edges and stretches that do not match")
-    checks.in_range(edge_index, len(data.pos), "surface_edge_index")
+    low, high = checks.bounds(edge_index).tolist()
+    checks.in_range(low, high, len(data.pos), "surface_edge_index")
     return edge_index, stretch * _chords(data.pos, edge_index)
 
 
