@@ -118,7 +118,7 @@ class Surface:
             points: ``[M, 3]`` points on the mesh, to be the nodes. A cloud that is off it raises.
             points_batch: ``[M]`` sorted example numbers.
             tolerance: The worst relative error between the vertices of a clean mesh; the mean is
-                about 40 times less. Lower gives more edges. ``None`` follows the edges alone.
+                far smaller. Lower gives more edges. ``None`` follows the edges alone.
             join: Where faces that cross or touch are joined: between different ``"parts"``, in
                 ``"all"`` places, a part with itself included, or in ``"none"``.
             bridge: How pieces that come within ``max_gap`` are connected: by the ``"shortest"``
