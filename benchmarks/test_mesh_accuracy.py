@@ -84,8 +84,9 @@ def test_vertices(meshes, report):
     ours, heat, edges = map(np.concatenate, (ours, heat, edges))
     report(
         f"mean {ours.mean():.2f}%, 99th {np.percentile(ours, 99):.2f}%, most {ours.max():.1f}%, "
-        f"least {ours.min():.0e}%, degree {np.mean(degrees):.0f}; heat method {abs(heat).mean():.2f}%, "
-        f"99th {np.percentile(abs(heat), 99):.1f}%; edges alone {edges.mean():.1f}%"
+        f"least {ours.min():.0e}%, degree {np.mean(degrees):.0f}; "
+        f"heat method {abs(heat).mean():.2f}%, 99th {np.percentile(abs(heat), 99):.1f}%; "
+        f"edges alone {edges.mean():.1f}%"
     )
     assert ours.min() > -1e-5
     assert ours.mean() < 1

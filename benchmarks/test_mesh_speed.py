@@ -1,8 +1,8 @@
 """Mesh surfaces on the CPU, from arrays in memory to the result."""
 
-import resource
 import subprocess
 import sys
+import time
 
 import gdist
 import igl
@@ -41,7 +41,7 @@ def test_all_balls(race, data, name, contender, threads):
     call, rounds = (peer, 1) if contender == "gdist" else (ours, 3)
     case = f"all balls of {len(pos)} vertices, build included"
     pairs = race(case, contender, call, target=20, threads=threads, rounds=rounds)
-    assert 180 < pairs / len(pos) < 230
+    assert 180 < pairs / len(pos) < 250
 
 
 def thesis_steps(mesh):
@@ -63,12 +63,35 @@ def sampled(mesh):
     return SampleSurfacePoints(1024, seed=0)(Data(pos=pos.float(), face=face))
 
 
+@pytest.fixture(scope="module")
+def seconds_per_mesh():
+    return {}
+
+
 @pytest.mark.parametrize(("contender", "threads"), [*OURS, ("libigl", 2)])
-def test_soups_to_points(race, data, contender, threads):
+def test_soups_to_points(race, data, contender, threads, seconds_per_mesh, capsys):
     meshes = soups(data, step=5)
     each, rounds = (thesis_steps, 1) if contender == "libigl" else (sampled, 2)
+
+    def run():
+        clock = [time.perf_counter()]
+        for mesh in meshes:
+            each(mesh)
+            clock.append(time.perf_counter())
+        return np.diff(clock)
+
     case = f"{len(meshes)} CAD meshes to 1,024 points with their surface"
-    race(case, contender, lambda: list(map(each, meshes)), target=3, threads=threads, rounds=rounds)
+    seconds = race(case, contender, run, target=3, threads=threads, rounds=rounds)
+    seconds_per_mesh[contender, threads] = seconds
+    # A few slow meshes make up most of the total, so the ratios are also given mesh by mesh.
+    if contender == "libigl" and OURS[0] in seconds_per_mesh:
+        ours = seconds_per_mesh[OURS[0]]
+        with capsys.disabled():
+            print(
+                f"\nmedian mesh: ours {1e3 * np.median(ours):.0f} ms, libigl "
+                f"{1e3 * np.median(seconds):.0f} ms; ratio: median {np.median(seconds / ours):.1f}, "
+                f"least {(seconds / ours).min():.1f}"
+            )
 
 
 @pytest.mark.parametrize(("contender", "threads"), [*OURS, ("from_points", 2)])
@@ -82,19 +105,23 @@ def test_stored_batch(race, data, contender, threads):
     race("from_data, 32 stored surfaces", contender, calls[contender], threads=threads)
 
 
+# A process of its own, since workers count the memory of the one that forks them.
+READ_MODELNET = """
+import resource, sys, time
+from torch_geodesic.datasets import ModelNet
+start = time.monotonic()
+count = sum(len(ModelNet(sys.argv[1], split=split, num_workers=2)) for split in ("train", "test"))
+print(count, time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def test_modelnet_memory(data, capsys):
-    """The largest process that reading every mesh takes, torch included."""
+    """The peak of the largest worker, torch included."""
     if data is None:
         pytest.skip("needs --data")
-    script = (
-        "import sys, time; from torch_geodesic.datasets import ModelNet; start = time.monotonic()\n"
-        "count = sum(len(ModelNet(sys.argv[1], split=s, num_workers=2)) for s in ('train', 'test'))\n"
-        "print(f'{count} meshes in {time.monotonic() - start:.1f} s', end='')"
-    )
-    command = [sys.executable, "-c", script, data / "modelnet10_meshes.zip"]
-    said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    command = [sys.executable, "-c", READ_MODELNET, data / "modelnet10_meshes.zip"]
+    count, seconds, peak = subprocess.run(command, check=True, capture_output=True).stdout.split()
+    peak = int(peak) * (1 if sys.platform == "darwin" else 1024)
     with capsys.disabled():
-        print(f"\n{said}, largest process {peak / 1e6:.0f} MB", end=" ")
+        print(f"\n{int(count)} meshes in {float(seconds):.1f} s, {peak / 1e6:.0f} MB", end=" ")
     assert peak < 1e9

@@ -5,6 +5,7 @@ python examples/neighbourhoods.py [FILE] --out neighbourhoods.png
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 from matplotlib import colormaps
@@ -63,7 +64,7 @@ def main() -> None:
     centre = telling_centre(pos, surface, r)
 
     figure, axes = panels(2, 2)
-    metrics = {
+    metrics: dict[str, Any] = {
         "Euclidean": (euclidean.radius, euclidean.fps, euclidean.knn, {}),
         "Geodesic": (geodesic_radius, geodesic_fps, geodesic_knn, {"surface": surface}),
     }

@@ -22,7 +22,10 @@ def test_docstring_examples():
     assert sum(run.failed for run in runs) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/operators.md", "docs/surfaces.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/operators.md", "docs/surfaces.md", "docs/meshes.md", "docs/transforms.md"],
+)
 def test_page(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks

@@ -13,7 +13,7 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "neighbourhoods.py"
 
 @pytest.fixture
 def ball_sizes(monkeypatch, tmp_path, capsys):
-    """Runs the example, checks its picture, and gives the Euclidean and the geodesic ball's size."""
+    """Runs the example, checks its picture, and gives the sizes of its two balls."""
 
     def run(*arguments):
         out = tmp_path / "new" / "picture.png"

@@ -1,4 +1,4 @@
-// The extension `_mesh`. It takes and returns NumPy arrays, one mesh a call.
+// The extension `_mesh`. It takes and returns NumPy arrays.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -6,14 +6,17 @@
 #include <memory>
 
 #include "build.h"
+#include "restore.h"
 
 namespace nb = nanobind;
 
 namespace geodesic::mesh {
 namespace {
 
+template <class T, int64_t... Shape>
+using Array = nb::ndarray<const T, nb::shape<Shape...>, nb::c_contig, nb::device::cpu>;
 template <class T>
-using Rows = nb::ndarray<const T, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>;
+using Rows = Array<T, -1, 3>;
 
 std::vector<Vec3> to_points(const Rows<double>& rows) {
   std::vector<Vec3> points(rows.shape(0));
@@ -37,9 +40,14 @@ nb::ndarray<nb::numpy, T> to_array(std::vector<T> values) {
   return {owned.data(), {owned.size()}, owner};
 }
 
-nb::tuple build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<double>> points,
-                      double tolerance, int join, int bridge, double max_gap,
-                      double max_edge_length, bool snap, double epsilon, int threads) {
+nb::object to_arrays(Graph graph) {
+  return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
+                        to_array(std::move(graph.length)));
+}
+
+nb::object build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<double>> points,
+                       double tolerance, int join, int bridge, double max_gap,
+                       double max_edge_length, bool snap, double epsilon, int threads) {
   Graph graph;
   {
     nb::gil_scoped_release release;
@@ -48,8 +56,19 @@ nb::tuple build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<d
         {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon},
         threads);
   }
-  return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
-                        to_array(std::move(graph.length)));
+  return to_arrays(std::move(graph));
+}
+
+nb::object restore_graph(Array<double, -1, -1> pos, Array<int64_t, -1> ptr,
+                         Array<int64_t, 2, -1> edge_index, Array<double, -1> stretch) {
+  const int64_t edges = edge_index.shape(1);
+  std::optional<Graph> graph;
+  {
+    nb::gil_scoped_release release;
+    graph = restore({pos.data(), int64_t(pos.shape(1)), ptr.data(), edge_index.data(),
+                     edge_index.data() + edges, stretch.data(), int64_t(ptr.size()) - 1, edges});
+  }
+  return graph ? to_arrays(std::move(*graph)) : nb::none();
 }
 
 }  // namespace
@@ -60,4 +79,5 @@ NB_MODULE(_mesh, m) {
   m.def("build_graph", &geodesic::mesh::build_graph, "pos"_a, "face"_a, "points"_a.none(),
         "tolerance"_a, "join"_a, "bridge"_a, "max_gap"_a, "max_edge_length"_a, "snap"_a,
         "epsilon"_a, "threads"_a);
+  m.def("restore_graph", &geodesic::mesh::restore_graph);
 }

@@ -43,6 +43,35 @@ def test_the_stored_format_stays_readable():
     torch.testing.assert_close(written.to_dict(), data.to_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("dtype", [torch.half, torch.float, torch.double])
+def test_edges_in_any_order_give_the_same_surface(dtype, device):
+    pos, face = meshes.bumpy(2)
+    data = stored(meshes.Mesh(pos.to(dtype), face))
+    shuffled = data.clone()
+    shuffled.surface_edge_index = data.surface_edge_index.flip(0, 1)
+    shuffled.surface_edge_stretch = data.surface_edge_stretch.flip(0)
+    expected = vars(Surface.from_data(data).to(device))
+    found = vars(Surface.from_data(shuffled.to(device)))
+    torch.testing.assert_close(found, expected, rtol=1e-15, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("key", "place", "value", "message"),
+    [
+        ("surface_edge_index", (1, -1), 8, "holds 8 but there are 8"),
+        ("surface_edge_index", (0, 0), -1, "holds -1"),
+        ("surface_edge_index", (1, 2), 5, "different examples"),
+        ("surface_edge_stretch", 0, math.nan, "finite and not negative"),
+        ("pos", (0, 0), math.nan, "has a NaN"),
+    ],
+)
+def test_damaged_values_raise(key, place, value, message):
+    batch = Batch.from_data_list([stored(meshes.rectangle())] * 2)
+    batch[key][place] = value
+    with pytest.raises(ValueError, match=message):
+        Surface.from_data(batch)
+
+
 @pytest.mark.parametrize("shape", [meshes.bumpy(1).soup(), meshes.teardrop()])
 def test_distances_follow_scaling_and_rotation(shape):
     shape = shape._replace(pos=shape.pos.float())

@@ -103,16 +103,36 @@ def graph_from_mesh(
     else:
         graphs = [build(example, threads) for example in examples]
 
-    nodes, ptr = clouds[-1]
     rowptrs, cols, lengths = zip(*graphs, strict=True)
+    starts = clouds[-1].ptr[:-1].tolist()
     rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
-    col = np.concatenate([col + start for col, start in zip(cols, ptr.tolist(), strict=False)])
-    length = torch.from_numpy(np.concatenate(lengths)).to(nodes.dtype)
-    if length.isinf().any():
-        raise ValueError(f"the mesh's lengths overflow {nodes.dtype}; scale 'pos' down")
+    col = np.concatenate([col + start for col, start in zip(cols, starts, strict=True)])
+    graph = _as_graph(clouds[-1], rowptr, col, np.concatenate(lengths))
+    return Graph(*(tensor.to(pos.device) for tensor in graph))
+
+
+@torch.compiler.disable
+def graph_from_stored(
+    pos: Tensor, batch: Tensor | None, edge_index: Tensor, stretch: Tensor
+) -> Graph | None:
+    """The graph with lengths ``stretch [E]`` times the chords, if ``csrc/mesh/restore.h`` can."""
+    tensors = [pos, edge_index, stretch]
+    if not all(tensor.is_cpu for tensor in tensors) or edge_index.dtype != torch.long:
+        return None
+    sides, _ = checks.conform([Side(pos.detach(), batch, "pos", "batch")], None)
+    ((nodes, ptr),) = cpu.prepare(sides, None, None, 0).clouds
+    arguments = nodes.double(), ptr, edge_index.contiguous(), stretch.detach().double().contiguous()
+    arrays = _builder.restore_graph(*(argument.numpy() for argument in arguments))
+    return arrays and _as_graph(Cloud(nodes, ptr), *arrays)
+
+
+def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:
+    nodes, ptr = cloud
+    if not exact.max(initial=0) <= torch.finfo(nodes.dtype).max:
+        raise ValueError(f"the surface's lengths overflow {nodes.dtype}; scale 'pos' down")
+    length = torch.from_numpy(exact).to(nodes.dtype)
     # A copy: a surface that moved with the caller's tensor could not be recognised as stale.
-    tensors = nodes.clone(), ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length
-    return Graph(*(tensor.to(pos.device) for tensor in tensors))
+    return Graph(nodes.clone(), ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length)
 
 
 def _split_points(cloud: Cloud) -> list[np.ndarray]:

@@ -32,6 +32,7 @@ def read_in_parallel(
     num_workers = min(_arguments.count(num_workers, "num_workers"), len(names))
     wanted = set(names)
     in_order = [name for name in files if name in wanted]
+    results: Iterator[T]
     if num_workers == 0:
         results = (files.read(name, partial(process, name)) for name in in_order)
     else:

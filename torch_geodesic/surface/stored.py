@@ -7,11 +7,14 @@
   transform that drops or reorders points does the same to these rows, and so gives itself away.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks
+from .._native import checks, library
+from .._native.mesh import graph_from_stored
 
 KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
 
@@ -26,12 +29,12 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     stretch = (length / _chords(data.pos, edge_index)).nan_to_num(nan=1.0, posinf=torch.inf)
     kept = stretch <= _MAX_STRETCH
     data.surface_edge_index = edge_index[:, kept]
-    data.surface_edge_stretch = stretch[kept]
+    data.surface_edge_stretch = stretch[kept].to(length.dtype)
     data.surface_node = _numbering(ptr)
 
 
-def read(data: Data) -> tuple[Tensor, Tensor]:
-    """The stored edges and their lengths at the present ``pos``."""
+def read(data: Data) -> Sequence[Tensor]:
+    """The tensors of the stored surface at the present ``pos``."""
     if missing := [key for key in KEYS if key not in data]:
         raise _stale(f"has lost {' and '.join(missing)}")
     edge_index, stretch = data.surface_edge_index, data.surface_edge_stretch
@@ -41,21 +44,24 @@ def read(data: Data) -> tuple[Tensor, Tensor]:
     ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(data.pos.device)
     if not torch.equal(data.surface_node, _numbering(ptr)):
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
-    if edge_index.shape != (2, len(stretch)):
+    if stretch.dim() != 1 or edge_index.shape != (2, len(stretch)):
         raise _stale("has edges and stretches that do not match")
+    if graph := graph_from_stored(data.pos, data.batch, edge_index, stretch):
+        return graph
     low, high = checks.bounds(edge_index).tolist()
     checks.in_range(low, high, len(data.pos), "surface_edge_index")
-    return edge_index, stretch * _chords(data.pos, edge_index)
+    length = stretch.detach() * _chords(data.pos, edge_index)
+    return library.from_edges(data.pos.detach(), data.batch, edge_index, length)
 
 
 def _chords(pos: Tensor, edge_index: Tensor) -> Tensor:
-    # In float64 the squares of any float32 are in range. One axis at a time is the fastest.
+    """In float64 and summed axis by axis, as in ``csrc/mesh/restore.cpp``."""
     axes = pos.detach().reshape(len(pos), pos.shape[1:].numel()).t().contiguous().double()
     squares = axes.new_zeros(edge_index.size(1))
     for axis in axes:
         offset = axis.index_select(0, edge_index[0]).sub_(axis.index_select(0, edge_index[1]))
-        squares.addcmul_(offset, offset)
-    return squares.sqrt_().to(checks.working_dtype([pos]))
+        squares += offset.square_()
+    return squares.sqrt_()
 
 
 def _numbering(ptr: Tensor) -> Tensor:

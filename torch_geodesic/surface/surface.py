@@ -146,8 +146,7 @@ class Surface:
         """
         pos = _arguments.attribute(data, "pos")
         if any(key in data for key in stored.KEYS):
-            edge_index, length = stored.read(data)
-            return cls.from_edges(pos, edge_index, data.batch, length=length)
+            return cls(*stored.read(data))
         if "face" in data:
             return cls.from_mesh(pos, data.face, data.batch)
         return cls.from_points(pos, data.batch, normal=getattr(data, "normal", None))
