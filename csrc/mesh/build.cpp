@@ -26,7 +26,7 @@ struct Accuracy {
     const double t = tolerance < kInfinity ? tolerance : kUsualTolerance;
     contact_spacing = std::clamp(0.15 * t, 0.005, 0.05);
     unfold = (on_points ? 3 : 1.5) * tolerance;
-    reach = std::min(0.5, on_points ? 0.7 * std::sqrt(t) : t);
+    reach = std::min(0.5, 0.7 * std::sqrt(t));
     prune = (on_points ? 0.2 : 0.1) * t;
   }
 };
