@@ -1,4 +1,4 @@
-"""Meshes and clouds from files, in any format that trimesh reads."""
+"""Meshes and clouds from files, in any format that trimesh reads, and tables of numbers."""
 
 import io
 import os
@@ -11,7 +11,7 @@ import torch
 import trimesh
 from torch_geometric.data import Data
 
-__all__ = ["parse_off", "read_shape"]
+__all__ = ["parse_off", "parse_shape", "parse_table", "read_shape"]
 
 _OFF_FACE_COUNT = re.compile(rb"OFF\s*(?:#.*\n\s*)*\d+\s+(\d+)")
 
@@ -43,6 +43,29 @@ def parse_off(content: bytes, dtype: torch.dtype = torch.float32) -> Data:
     if (header := _OFF_FACE_COUNT.search(content)) and found < int(header[1]):
         raise ValueError(f"it ends after {found} of its {int(header[1])} faces")
     return shape
+
+
+def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float32) -> Data:
+    """:func:`read_shape` of a file's content. ``file_type`` is its extension, such as ``"obj"``."""
+    if file_type == "off":
+        return parse_off(content, dtype)
+    return _load(io.BytesIO(content), file_type, dtype)
+
+
+def parse_table(content: bytes, columns: int | None = None, dtype: Any = np.float32) -> np.ndarray:
+    """Rows of finite numbers, separated by white space or commas, as ``[rows, columns]``."""
+    lines = [line for line in content.decode("utf-8-sig").splitlines() if line.strip()]
+    lines = [line for line in lines if line.split()[0] != "#"]  # a spreadsheet's #N/A is no comment
+    if not lines:
+        raise ValueError("it is empty")
+    # Never both separators, or decimal commas would be read as more columns.
+    delimiter = "," if "," in lines[0] else None
+    table = np.loadtxt(lines, dtype=dtype, delimiter=delimiter, comments=None, ndmin=2)
+    if columns not in (None, table.shape[1]):
+        raise ValueError(f"expected {columns} numbers on a line, got {table.shape[1]}")
+    if not (finite := np.isfinite(table).all(axis=1)).all():
+        raise ValueError(f"row {finite.argmin() + 1} holds a value that is not finite")
+    return table
 
 
 def _load(source: Any, file_type: str | None, dtype: torch.dtype) -> Data:

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from torch_geodesic import Surface
 from torch_geodesic.datasets import GeneratedParts
 from torch_geodesic.datasets._solids import extrude, lathe, tube
-from torch_geodesic.datasets.generated_parts import _sample
+from torch_geodesic.datasets.generated_parts import _assemble, _sample
 
 
 def area(mesh):
@@ -49,12 +50,27 @@ def test_solids_have_the_areas_of_what_they_stand_for():
 def test_points_fall_evenly_on_the_part_they_are_labelled_with():
     small = extrude([(0, -1, 0), (1, -1, 0)], (0, 0, 1))
     large = extrude([(0, 1, 0), (3, 1, 0)], (0, 0, 1))
-    pos, part = _sample([[small], [large]], 20_000, np.random.default_rng(0))
+    (vertices, face), part_of_face = _assemble([[small], [large]])
+    pos, normal, drawn = _sample(vertices[face], 20_000, np.random.default_rng(0))
+    part = part_of_face[drawn]
+    assert np.allclose(abs(normal), [0, 1, 0])
     assert np.array_equal(pos[:, 1] > 0, part == 1)
     assert part.mean() == pytest.approx(0.75, abs=0.01)
     along = pos[part == 1, 0]
     counts, _ = np.histogram(along, bins=4)
     assert counts / len(along) == pytest.approx([0.25] * 4, abs=0.015)
+
+
+def test_on_its_own_mesh_a_mudguard_is_not_next_to_its_wheel():
+    def edges_between_them(**options):
+        (bicycle,) = GeneratedParts(
+            "Bicycle", split="test", num_shapes=1, num_points=400, **options
+        )
+        surface = Surface.from_data(bicycle)
+        start, end = bicycle.y[surface.edge_index]
+        return ((start == 0) & (end == 2) & (surface.length < 0.12)).sum()
+
+    assert edges_between_them(mesh_options={}) < edges_between_them() / 4
 
 
 def test_bad_arguments_are_refused():

@@ -98,7 +98,7 @@ def test_the_cache_serves_only_the_same_files_and_settings(tree, tmp_path, monke
     settings = [{}, {"num_points": 9}, {"seed": 1}, {"include_normals": True}, {"split": "test"}]
     settings.append({"mesh_options": {"tolerance": 0.05}})
     built = [load(tree, cache_dir=cache, **each) for each in settings]
-    assert len(list(cache.iterdir())) == len(settings)
+    assert len(list(cache.glob("*.pt"))) == len(settings)
     assert built[-1][0].surface_edge_stretch.numel() > built[0][0].surface_edge_stretch.numel()
     with monkeypatch.context() as patch:
         patch.setattr(modelnet, "read_in_parallel", None)
@@ -124,7 +124,7 @@ def test_a_bad_mesh_is_named_and_nothing_is_cached(tree, tmp_path, content, num_
     (tree / "plate/train/plate_0001.off").write_text(content)
     with pytest.raises(ValueError, match=r"cannot read .*plate_0001\.off"):
         load(tree, num_workers=num_workers, cache_dir=tmp_path / "cache")
-    assert not (tmp_path / "cache").exists()
+    assert not list(tmp_path.glob("cache/*.pt"))
 
 
 def test_hdf5_clouds_are_as_stored(clouds):

@@ -257,4 +257,4 @@ def test_an_interrupted_write_leaves_no_cache(text_root, tmp_path, monkeypatch):
     monkeypatch.setattr(torch, "save", save_half)
     with pytest.raises(KeyboardInterrupt):
         ShapeNetPart(text_root, cache_dir=tmp_path / "cache")
-    assert list((tmp_path / "cache").iterdir()) == []
+    assert {file.suffix for file in (tmp_path / "cache").iterdir()} <= {".lock"}

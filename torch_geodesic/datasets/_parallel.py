@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from functools import partial
 from pathlib import PurePosixPath
@@ -22,9 +22,16 @@ _BACKLOG_PER_WORKER = 8
 
 
 def read_in_parallel(
-    files: Files, names: list[PurePosixPath], process: Process[T], num_workers: int | None
+    files: Files,
+    names: list[PurePosixPath],
+    process: Process[T] | Mapping[PurePosixPath, Process[T]],
+    num_workers: int | None,
 ) -> dict[PurePosixPath, T]:
-    """``process(name, content)`` of each file, under a progress bar. An error names its file."""
+    """``process(name, content)`` of each file, under a progress bar. An error names its file.
+
+    With a ``process`` for each file, a worker is sent only the one that it needs.
+    """
+    processes = process if isinstance(process, Mapping) else dict.fromkeys(names, process)
     if num_workers is None:
         # A DataLoader's worker may not have children, and one worker would only add overhead.
         alone = multiprocessing.current_process().daemon or torch.get_num_threads() == 1
@@ -34,15 +41,18 @@ def read_in_parallel(
     in_order = [name for name in files if name in wanted]
     results: Iterator[T]
     if num_workers == 0:
-        results = (files.read(name, partial(process, name)) for name in in_order)
+        results = (files.read(name, partial(processes[name], name)) for name in in_order)
     else:
-        results = _in_workers(files, in_order, process, num_workers)
+        results = _in_workers(files, in_order, processes, num_workers)
     progress = tqdm(results, f"Preprocessing {files.path.name}", len(names), unit="file")
     return dict(zip(in_order, progress, strict=True))
 
 
 def _in_workers(
-    files: Files, names: list[PurePosixPath], process: Process[T], num_workers: int
+    files: Files,
+    names: list[PurePosixPath],
+    processes: Mapping[PurePosixPath, Process[T]],
+    num_workers: int,
 ) -> Iterator[T]:
     """This process reads, so an archive is opened once and read from front to back."""
     pending: deque[tuple[PurePosixPath, Future[T]]] = deque()
@@ -55,7 +65,7 @@ def _in_workers(
     pool = ProcessPoolExecutor(num_workers, initializer=torch.set_num_threads, initargs=(1,))
     try:
         for name in names:
-            pending.append((name, pool.submit(process, name, files.read(name, bytes))))
+            pending.append((name, pool.submit(processes[name], name, files.read(name, bytes))))
             if len(pending) >= _BACKLOG_PER_WORKER * num_workers:
                 yield oldest()
         while pending:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 Mesh = tuple[np.ndarray, np.ndarray]
 
 _SIDES = 32
+TUBE_SIDES = 8
 
 
 def sheet(grid: np.ndarray, closed: bool = False) -> Mesh:
@@ -32,15 +33,22 @@ def lathe(profile: Sequence[tuple[float, float]], centre: ArrayLike) -> Mesh:
     return sheet(np.add(grid, centre), closed=True)
 
 
-def tube(path: ArrayLike, radius: float) -> Mesh:
-    """A round tube along the points ``path``, which must lie in one plane."""
+def tube(path: ArrayLike, radius: ArrayLike) -> Mesh:
+    """A tube of one ``radius``, or one per point, along a ``path`` that lies in a plane."""
     points = np.array(path, dtype=float)
     tangent = np.gradient(points, axis=0)
     tangent /= np.linalg.norm(tangent, axis=1, keepdims=True)
     across = np.linalg.svd(tangent)[2][-1]  # the plane's normal, so that the tube does not twist
-    angle = np.linspace(0, 2 * np.pi, _SIDES // 4, endpoint=False)[:, None]
+    angle = np.linspace(0, 2 * np.pi, TUBE_SIDES, endpoint=False)[:, None]
     ring = np.cos(angle) * across + np.sin(angle) * np.cross(tangent, across)[:, None]
-    return sheet(points[:, None] + radius * ring, closed=True)
+    return sheet(points[:, None] + np.reshape(radius, (-1, 1, 1)) * ring, closed=True)
+
+
+def join(meshes: Sequence[Mesh]) -> Mesh:
+    """The meshes as one, with their vertices and faces in the order given."""
+    starts = np.cumsum([0, *(len(pos) for pos, _ in meshes)])
+    faces = [face + start for (_, face), start in zip(meshes, starts, strict=False)]
+    return np.concatenate([pos for pos, _ in meshes]), np.concatenate(faces)
 
 
 def arc(centre: ArrayLike, radius: float, start: float, stop: float) -> np.ndarray:

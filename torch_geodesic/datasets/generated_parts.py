@@ -1,16 +1,16 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from ..surface import Surface
+from ._generate import generate
 from ._objects import OBJECTS, Parts
-from .part_dataset import (
-    PartDataset,
-    Transform,
-    category_indices,
-    split_members,
-)
+from ._solids import Mesh, join
+from .part_dataset import PartDataset
+from .shape_dataset import Transform
 
 
 class GeneratedParts(PartDataset):
@@ -26,6 +26,9 @@ class GeneratedParts(PartDataset):
         split: ``"train"``, ``"val"``, ``"trainval"`` or ``"test"``.
         num_shapes: The number of shapes per category, in each of train, val and test.
         num_points: The number of points per shape.
+        include_normals: Also gives ``normal [N, 3]``, and the same as the features ``x``.
+        mesh_options: Keywords of :meth:`Surface.from_mesh`, or ``{}`` for its defaults, with which
+            to store each mesh's surface on its points. By default the clouds are bare.
         seed: Chooses the shapes. No global random state is used.
         transform: Applied to a shape each time it is taken.
         pre_transform: Applied to each shape once.
@@ -38,44 +41,46 @@ class GeneratedParts(PartDataset):
         split: str = "trainval",
         num_shapes: int = 16,
         num_points: int = 2048,
+        include_normals: bool = False,
+        mesh_options: Mapping[str, Any] | None = None,
         seed: int = 0,
         transform: Transform | None = None,
         pre_transform: Transform | None = None,
     ) -> None:
-        if num_shapes < 0 or num_points < 1:
-            raise ValueError(
-                f"need num_shapes >= 0 and num_points >= 1; got {num_shapes} and {num_points}"
-            )
-        names = list(OBJECTS)
-        chosen = category_indices(names if categories is None else categories, names)
+        if num_points < 1:
+            raise ValueError(f"num_points must be at least 1; got {num_points}")
+
+        def make(category: str, rng: np.random.Generator) -> Data:
+            (vertices, face), part = _assemble(OBJECTS[category][0](rng))
+            pos, normal, drawn = _sample(vertices[face], num_points, rng)
+            shape = Data(pos=torch.tensor(pos).float(), y=torch.tensor(part[drawn]).long())
+            if include_normals:
+                shape.x = shape.normal = torch.tensor(normal).float()
+            if mesh_options is not None:
+                mesh = torch.tensor(vertices).float(), torch.tensor(face).t()
+                Surface.from_mesh(*mesh, points=shape.pos, **mesh_options).store(shape)
+            return shape
+
         num_parts = {name: count for name, (_, count) in OBJECTS.items()}
-        shapes = []
-        for member in split_members(split):
-            for category in chosen:
-                make, _ = OBJECTS[names[category]]
-                first_part = sum(num_parts[name] for name in names[:category])
-                for i in range(num_shapes):
-                    rng = np.random.default_rng([seed, category, i, *member.encode()])
-                    pos, part = _sample(make(rng), num_points, rng)
-                    shape = Data(
-                        pos=torch.tensor(pos, dtype=torch.float32),
-                        y=torch.tensor(first_part + part, dtype=torch.long),
-                        category=torch.tensor([category]),
-                    )
-                    shapes.append(shape)
+        shapes = generate(make, num_parts, categories, split, num_shapes, seed)
         super().__init__(shapes, num_parts, transform, pre_transform)
 
 
-def _sample(parts: Parts, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread evenly over the object, fitted into the unit sphere, and the part of each."""
-    by_part = [np.concatenate([pos[face] for pos, face in meshes]) for meshes in parts]
-    part = np.repeat(np.arange(len(parts)), [len(triangles) for triangles in by_part])
-    triangles = np.concatenate(by_part, dtype=float)
-    triangles -= (triangles.min(axis=(0, 1)) + triangles.max(axis=(0, 1))) / 2
-    triangles /= np.linalg.norm(triangles, axis=2).max()
+def _assemble(parts: Parts) -> tuple[Mesh, np.ndarray]:
+    """The object as one mesh that fills the unit sphere, and the part of each face."""
+    pos, face = join([mesh for meshes in parts for mesh in meshes])
+    sizes = [sum(len(face) for _, face in meshes) for meshes in parts]
+    pos = pos - (pos.min(axis=0) + pos.max(axis=0)) / 2
+    return (pos / np.linalg.norm(pos, axis=1).max(), face), np.repeat(range(len(parts)), sizes)
 
+
+def _sample(
+    triangles: np.ndarray, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points spread evenly over ``triangles [F, 3, 3]``, their normals, and the face of each."""
     a, b, c = triangles.transpose(1, 0, 2)
-    area = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+    normal = np.cross(b - a, c - a)
+    area = np.linalg.norm(normal, axis=1)
     drawn = rng.choice(len(triangles), count, p=area / area.sum())
-    barycentric = rng.dirichlet(np.ones(3), count)
-    return np.einsum("nc,ncd->nd", barycentric, triangles[drawn]), part[drawn]
+    pos = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), triangles[drawn])
+    return pos, normal[drawn] / area[drawn, None], drawn

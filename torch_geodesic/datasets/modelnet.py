@@ -10,25 +10,22 @@ from typing import Any
 import h5py
 import numpy as np
 import torch
-from torch_geometric.data import Data, Dataset
+from torch_geometric.data import Data
 
 from .. import _arguments
 from ..io import parse_off
-from ..surface import Surface
 from ..transforms import SampleSurfacePoints
 from ._cache import cached
 from ._files import Files, open_files
+from ._meshes import SPLITS, checked_options, to_arrays, to_tensors
 from ._parallel import Process, read_in_parallel
-from .part_dataset import Transform
+from .shape_dataset import ShapeDataset, Transform
 
-_SPLITS = ("train", "test")
 _HDF5_NAME = re.compile(r"ply_data_(train|test)_?\d*\.h5")
 _CACHE_VERSION = 1
-# Held as small integers until a shape is taken, which saves ModelNet40 over a gigabyte.
-_NARROWED = ("surface_edge_index", "surface_node")
 
 
-class ModelNet(Dataset):
+class ModelNet(ShapeDataset):
     """ModelNet10 or ModelNet40 (Wu et al., 2015), or any meshes laid out like them.
 
     Reads ``<class>/<split>/*.off`` meshes or the HDF5 clouds of ``modelnet40_ply_hdf5_2048``. It
@@ -68,12 +65,9 @@ class ModelNet(Dataset):
         pre_transform: Transform | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
     ) -> None:
-        super().__init__(transform=transform, pre_transform=pre_transform)
-        _arguments.choice(split, "split", _SPLITS)
+        _arguments.choice(split, "split", SPLITS)
         num_points = _arguments.count(num_points, "num_points", least=1)
-        options = dict(mesh_options or {})
-        # Tried on no mesh, so that a bad option is not blamed on the first file.
-        Surface.from_mesh(torch.empty(0, 3), torch.empty(3, 0), **options)
+        options = checked_options(mesh_options)
         with open_files(path) as files:
             root, has_meshes = _find_layout(files)
             if has_meshes:
@@ -90,24 +84,13 @@ class ModelNet(Dataset):
                 raise FileNotFoundError(f"{files.path / root} has no {split} split")
             settings = repr([num_points, include_normals, sorted(options.items()), seed])
             key = [_CACHE_VERSION, settings, self.class_names, files.fingerprint(sources)]
-            self._shapes = cached(cache_dir, f"modelnet-{split}", key, read)
+            shapes = cached(cache_dir, f"modelnet-{split}", key, read)
         self.up = "z" if has_meshes else "y"
-        if pre_transform is not None:
-            self._shapes = [pre_transform(self.get(i)) for i in range(len(self._shapes))]
+        super().__init__(shapes, transform, pre_transform)
 
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
-
-    def len(self) -> int:
-        return len(self._shapes)
-
-    def get(self, idx: int) -> Data:
-        shape = self._shapes[idx].clone()  # a transform may work in place
-        for key in _NARROWED:
-            if key in shape:
-                shape[key] = shape[key].long()
-        return shape
 
 
 def _find_layout(files: Files) -> tuple[PurePosixPath, bool]:
@@ -123,7 +106,7 @@ def _find_layout(files: Files) -> tuple[PurePosixPath, bool]:
 
 
 def _is_mesh(name: PurePosixPath) -> bool:
-    return name.suffix.lower() == ".off" and len(name.parts) > 2 and name.parent.name in _SPLITS
+    return name.suffix.lower() == ".off" and len(name.parts) > 2 and name.parent.name in SPLITS
 
 
 def _class_of(mesh: PurePosixPath) -> str:
@@ -145,7 +128,7 @@ def _read_meshes(
     arrays = read_in_parallel(files, sources, process, num_workers)
     shapes = []
     for name in sources:
-        shape = Data(**{key: torch.from_numpy(value) for key, value in arrays[name].items()})
+        shape = Data(**to_tensors(arrays[name]))
         shapes.append(_labelled(shape, class_names.index(_class_of(name))))
     return shapes
 
@@ -158,17 +141,12 @@ def _sample_mesh(
     name: PurePosixPath,
     content: bytes,
 ) -> dict[str, np.ndarray]:
-    """Arrays, since a worker would send each tensor through a shared-memory file of its own."""
     own_seed = zlib.crc32(f"{seed} {name.name}".encode())
     sample = SampleSurfacePoints(num_points, include_normals=normals, seed=own_seed, **options)
     shape = sample(parse_off(content, torch.float64))
     centred = shape.pos - shape.pos.mean(dim=0)
     shape.pos = centred / (centred.norm(dim=1).max() if num_points > 1 else 1)
-    narrow = np.int16 if num_points < 2**15 else np.int32
-    return {
-        key: value.numpy().astype(narrow if key in _NARROWED else np.float32)
-        for key, value in shape
-    }
+    return to_arrays(shape.apply(lambda t: t.float() if t.is_floating_point() else t))
 
 
 def _list_clouds(

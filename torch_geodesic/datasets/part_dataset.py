@@ -1,12 +1,12 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
-from torch_geometric.data import Data, Dataset
+from torch_geometric.data import Data
 
-Transform = Callable[[Data], Data]
+from .shape_dataset import ShapeDataset, Transform
 
 
-class PartDataset(Dataset):
+class PartDataset(ShapeDataset):
     """Shapes with labelled parts, held in memory. The base of the segmentation data sets.
 
     Each shape has ``pos [N, 3]``, a part id per point in ``y [N]``, and ``category [1]``. Each
@@ -26,13 +26,12 @@ class PartDataset(Dataset):
 
     def __init__(
         self,
-        shapes: list[Data],
+        shapes: Iterable[Data],
         num_parts: Mapping[str, int],
         transform: Transform | None = None,
         pre_transform: Transform | None = None,
     ) -> None:
-        super().__init__(transform=transform, pre_transform=pre_transform)
-        self._shapes = shapes if pre_transform is None else [pre_transform(s) for s in shapes]
+        super().__init__(shapes, transform, pre_transform)
         self.category_names = list(num_parts)
         owner = torch.repeat_interleave(torch.tensor(list(num_parts.values())))
         self.y_mask = torch.arange(len(num_parts))[:, None] == owner
@@ -41,12 +40,6 @@ class PartDataset(Dataset):
     def num_classes(self) -> int:
         """The number of parts of all categories together."""
         return self.y_mask.size(1)
-
-    def len(self) -> int:
-        return len(self._shapes)
-
-    def get(self, idx: int) -> Data:
-        return self._shapes[idx].clone()  # a transform may work in place
 
 
 def category_indices(categories: str | Sequence[str], names: Sequence[str]) -> list[int]:

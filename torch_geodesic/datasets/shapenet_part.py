@@ -2,24 +2,24 @@ import io
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import PurePosixPath
+from typing import Any
 
 import h5py
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
+from ..io import parse_table
 from ._cache import cached
 from ._files import Files, open_files
-from .part_dataset import (
-    PartDataset,
-    Transform,
-    category_indices,
-    split_members,
-)
+from ._meshes import checked_options
+from ._own_meshes import find_meshes, with_surfaces
+from .part_dataset import PartDataset, category_indices, split_members
+from .shape_dataset import Transform
 
 # Each category's folder (its WordNet synset) and number of parts, in the standard order.
 _CATEGORIES = {
@@ -64,6 +64,9 @@ class ShapeNetPart(PartDataset):
         categories: The names of those to load. By default, all that ``path`` holds.
         split: ``"train"``, ``"val"``, ``"trainval"`` or ``"test"``.
         include_normals: Also gives ``normal [N, 3]``, and the same as the features ``x``.
+        meshes: A folder or an archive with each shape's mesh, in the frame of its points, as
+            ``<shape>.obj`` or ``<shape>/model.obj``. Its surface is then stored on the shape.
+        mesh_options: Keywords of :meth:`Surface.from_mesh`.
         transform: Applied to a shape each time it is taken.
         pre_transform: Applied to each shape once. Its result is not cached, so never stale.
         cache_dir: A folder in which to keep the parsed files for the next run.
@@ -76,17 +79,32 @@ class ShapeNetPart(PartDataset):
         *,
         split: str = "trainval",
         include_normals: bool = False,
+        meshes: str | os.PathLike[str] | None = None,
+        mesh_options: Mapping[str, Any] | None = None,
         transform: Transform | None = None,
         pre_transform: Transform | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         chosen = None if categories is None else category_indices(categories, _NAMES)
         splits = split_members(split)
+        if mesh_options and meshes is None:
+            raise ValueError("ShapeNetPart has no faces, so mesh_options needs meshes")
         with open_files(path) as files:
             plan, root = _find_layout(files)
             sources, read = plan(files, root, splits, chosen, include_normals)
             key = [_CACHE_VERSION, splits, chosen, include_normals, files.fingerprint(sources)]
-            shapes = cached(cache_dir, f"shapenet_part-{split}", key, read)
+            if meshes is None:
+                shapes = cached(cache_dir, f"shapenet_part-{split}", key, read)
+            else:
+                names, options = _shape_names(files, sources), checked_options(mesh_options)
+                with open_files(meshes) as mesh_files:
+                    found = find_meshes(mesh_files, names)
+                    shapes = cached(
+                        cache_dir,
+                        f"shapenet_part-meshes-{split}",
+                        [key, repr(options), mesh_files.fingerprint(found)],
+                        lambda: with_surfaces(mesh_files, found, read(), options),
+                    )
         num_parts = dict(zip(_NAMES, _NUM_PARTS, strict=True))
         super().__init__(shapes, num_parts, transform, pre_transform)
 
@@ -106,6 +124,14 @@ def _find_layout(files: Files) -> tuple[Callable[..., _Plan], PurePosixPath]:
         )
     root, plan = files.only_copy(copies)
     return plan, root
+
+
+def _shape_names(files: Files, sources: list[PurePosixPath]) -> list[tuple[str, str]]:
+    """Each shape's category folder and name, in the order in which the shapes are read."""
+    if any(name.suffix == ".h5" for name in sources):
+        raise ValueError(f"{files.path} is HDF5, whose shapes have no names to find meshes by")
+    depth = {".txt": -2, ".pts": -3}
+    return [(n.parts[depth[n.suffix]], n.stem) for n in sources if n.suffix in depth]
 
 
 def _plan_text(
@@ -137,7 +163,7 @@ def _read_text(
 ) -> list[Data]:
     columns = {".pts": 3, ".seg": 1, ".txt": 7}
     tables = files.read_all(
-        {n: partial(_parse_table, columns=columns[n.suffix]) for _, names in listed for n in names}
+        {n: partial(parse_table, columns=columns[n.suffix]) for _, names in listed for n in names}
     )
     shapes = []
     for category, names in listed:
@@ -166,18 +192,6 @@ def _parse_split_list(content: bytes) -> list[tuple[int, str]]:
             raise ValueError(f"{entry!r} does not end in <one of the 16 category folders>/<shape>")
         shapes.append((_SYNSETS.index(path.parent.name), path.name))
     return shapes
-
-
-def _parse_table(content: bytes, columns: int) -> np.ndarray:
-    """Rows of finite numbers, separated by white space or commas, as ``[rows, columns]``."""
-    text = content.decode("utf-8-sig").replace(",", " ")
-    if not text.strip():
-        raise ValueError("it is empty")
-    table = np.loadtxt(text.splitlines(), dtype=np.float32, ndmin=2)
-    if table.shape[1] != columns:
-        raise ValueError(f"expected {columns} numbers on a line, got {table.shape[1]}")
-    _check_finite(table)
-    return table
 
 
 def _plan_hdf5(
@@ -221,7 +235,8 @@ def _parse_hdf5(content: bytes) -> list[Data]:
         )
     if not np.isin(category, range(len(_NAMES))).all():
         raise ValueError(f"label must be a category from 0 to {len(_NAMES) - 1}")
-    _check_finite(pos)
+    if not (finite := np.isfinite(pos).all(axis=(1, 2))).all():
+        raise ValueError(f"shape {finite.argmin() + 1} holds a value that is not finite")
     return [
         _make_shape(pos[i], labels[i], int(c), _FIRST_PART[int(c)]) for i, c in enumerate(category)
     ]
@@ -243,12 +258,6 @@ def _make_shape(pos: np.ndarray, labels: np.ndarray, category: int, first_label:
         y=torch.from_numpy(labels.astype(np.int64)) - first_label + _FIRST_PART[category],
         category=torch.tensor([category]),
     )
-
-
-def _check_finite(values: np.ndarray) -> None:
-    if not np.isfinite(values).all():
-        row = np.argwhere(~np.isfinite(values))[0, 0]
-        raise ValueError(f"row {row + 1} holds a value that is not finite")
 
 
 def _check_present(files: Files, chosen: list[int] | None, present: set[int]) -> set[int]:

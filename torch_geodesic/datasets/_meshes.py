@@ -1,0 +1,58 @@
+"""Reading a data set's meshes and building their surfaces, in worker processes."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+
+from ..io import parse_shape
+from ..surface import Surface
+from ._files import Files
+from ._parallel import read_in_parallel
+from .shape_dataset import narrowed
+
+SPLITS = ("train", "test")
+
+
+def checked_options(mesh_options: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Tried on no mesh, so that a bad option is not blamed on the first file."""
+    options = dict(sorted((mesh_options or {}).items()))
+    Surface.from_mesh(torch.empty(0, 3), torch.empty(3, 0), **options)
+    return options
+
+
+def is_split_obj(name: PurePosixPath) -> bool:
+    return name.suffix.lower() == ".obj" and name.parent.name in SPLITS
+
+
+def parse_mesh(name: PurePosixPath, content: bytes) -> Data:
+    mesh = parse_shape(content, name.suffix[1:].lower())
+    if "face" not in mesh:
+        raise ValueError("it has no faces")
+    return mesh
+
+
+def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any]) -> list[Data]:
+    """Each mesh as stored, with its file's stem as ``name`` and its surface on its vertices."""
+    arrays = read_in_parallel(files, names, partial(_with_surface, options), None)
+    return [Data(name=name.stem, **to_tensors(arrays[name])) for name in names]
+
+
+def to_arrays(shape: Data) -> dict[str, np.ndarray]:
+    """A worker would send each tensor through a shared-memory file of its own."""
+    return {key: value.numpy() for key, value in narrowed(shape)}
+
+
+def to_tensors(arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    return {key: torch.from_numpy(value) for key, value in arrays.items()}
+
+
+def _with_surface(
+    options: dict[str, Any], name: PurePosixPath, content: bytes
+) -> dict[str, np.ndarray]:
+    mesh = parse_mesh(name, content)
+    return to_arrays(Surface.from_mesh(mesh.pos, mesh.face, **options).store(mesh))
