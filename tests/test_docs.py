@@ -24,9 +24,17 @@ def test_docstring_examples():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/operators.md", "docs/surfaces.md", "docs/meshes.md", "docs/transforms.md"],
+    [
+        "README.md",
+        "docs/operators.md",
+        "docs/surfaces.md",
+        "docs/models.md",
+        "docs/meshes.md",
+        "docs/transforms.md",
+    ],
 )
-def test_page(page):
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a sample may write a file
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})

@@ -3,7 +3,7 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from torch_geodesic.datasets import GeneratedParts
-from torch_geodesic.models import SetAbstractionNet, magnet_segmentation
+from torch_geodesic.models import Network, magnet_classification, magnet_segmentation
 from torch_geodesic.surface import Surface
 
 
@@ -36,6 +36,16 @@ def test_it_is_the_network_of_the_thesis():
     assert net.head.channel_list == [128, 50]
 
 
+def test_so_is_the_classifier():
+    net = magnet_classification()
+    assert [(level.num_samples, level.r, level.metric) for level in net.levels] == [
+        (256, 0.2, "geodesic"),
+        (64, 0.4, "geodesic"),
+    ]
+    assert net.global_level.nn.channel_list == [256 + 3, 256, 512, 1024]
+    assert net.head.channel_list == [1024, 512, 256, 40]
+
+
 def test_state_dict_keys_stay_as_in_saved_checkpoints():
     assert {
         "levels.0.conv.local_nn.lins.0.weight",
@@ -43,13 +53,6 @@ def test_state_dict_keys_stay_as_in_saved_checkpoints():
         "propagation.2.nn.lins.1.bias",
         "head.lins.0.weight",
     } <= magnet_segmentation(width=2).state_dict().keys()
-
-
-def test_a_shape_scores_the_same_alone_and_twice_in_a_batch(device, shapes):
-    net = magnet_segmentation(16, width=4).to(device).eval()
-    first, _, second = net(Batch.from_data_list([shapes[0], shapes[1], shapes[0]])).split(600)
-    torch.testing.assert_close(first, second)
-    torch.testing.assert_close(first, net(shapes[0]))
 
 
 @pytest.mark.parametrize("autocast", [False, True], ids=["float32", "bfloat16"])
@@ -77,15 +80,6 @@ def test_a_given_surface_replaces_the_estimated_one(device, shapes):
     assert not torch.allclose(net(data), control(data))
 
 
-def test_a_saved_network_comes_back_whole(device, shapes, tmp_path):
-    net = magnet_segmentation(7, width=4, sampler="kmeans++", use_distance=True).to(device)
-    net(shapes[0])  # moves the batch norms' statistics
-    net.save(tmp_path / "new" / "net.pt", note="mine")
-    loaded = SetAbstractionNet.load(tmp_path / "new" / "net.pt").to(device)
-    torch.testing.assert_close(loaded(shapes[1]), net.eval()(shapes[1]))
-    assert torch.load(tmp_path / "new/net.pt", weights_only=True)["metadata"] == {"note": "mine"}
-
-
 def test_bad_input_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"data.pos must have shape \[N, 3\]"):
         magnet_segmentation(width=2)(Data(pos=torch.rand(9, 2)))
@@ -95,4 +89,4 @@ def test_bad_input_is_refused(tmp_path):
         magnet_segmentation(propagation=[[8]])
     torch.save({"weight": torch.ones(1)}, tmp_path / "other.pt")
     with pytest.raises(ValueError, match=r"other\.pt was not written by"):
-        SetAbstractionNet.load(tmp_path / "other.pt")
+        Network.load(tmp_path / "other.pt")

@@ -1,40 +1,43 @@
-import copy
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Module, ModuleList
+from torch.nn import ModuleList
 from torch_geometric.data import Data
-from torch_geometric.nn import MLP
 
-from .._save import save_atomically
-from ..nn import FPModule, GeodesicSAModule
-from ..surface import Surface
+from .._native import MAX_SIZE
+from ..nn import FPModule, GeodesicSAModule, GlobalSAModule
+from ..surface import Surface, stored
+from ._blocks import head_mlp, shared_mlp
+from .network import Network, batch_of
 
 
-class SetAbstractionNet(Module):
-    """Levels of set abstraction, feature propagation back to the points, and a head.
+class SetAbstractionNet(Network):
+    """Levels of set abstraction, feature propagation back to the points if any, and a head.
 
-    The input features are ``data.x``, if ``in_channels`` is not 0, followed by the coordinates.
-    Every argument is a plain value, so that :attr:`config` rebuilds the network.
+    magNet and PointNet++ are configurations of it. Every argument is a plain value, so that
+    :attr:`config` rebuilds the network.
 
     Args:
-        out_channels: The number of scores per point.
+        out_channels: The number of scores.
         levels: From fine to coarse, each level's ``widths`` and its ``r``, ``max_num_neighbors``
-            and ``num_samples`` or ``ratio``, as in :class:`GeodesicSAModule`.
-        propagation: From coarse to fine, the widths of one :class:`FPModule` per level.
+            and ``num_samples`` or ``ratio``, as in :class:`GeodesicSAModule`. With a list of radii,
+            ``widths`` has one list per radius.
+        global_widths: The widths of a last level that takes in the whole shape, if there is one.
+        propagation: From coarse to fine, the widths of one :class:`FPModule` per level, the global
+            one included. With ``None`` the network classifies whole shapes.
         head: The hidden widths of the head. With none, it is one linear layer.
         in_channels: The number of columns of ``data.x``. With 0, it is not read.
+        use_normals: Takes ``data.normal`` as three more features.
+        use_position: Gives the first level the coordinates as features too. The last propagation
+            always has them.
+        num_categories: Unless 0, the last propagation also gets ``data.category``, one-hot.
         dropout: The dropout after each hidden layer of the head.
-        k: The number of coarse points that propagation interpolates between.
+        shared_dropout: The dropout after each block of the levels.
+        k: The number of coarse points that propagation interpolates between; ``None`` for all.
         propagation_metric: The ``metric`` of propagation.
         metric, sampler, select, use_distance: Those of every :class:`GeodesicSAModule`.
-
-    Attributes:
-        config: The arguments.
     """
 
     def __init__(
@@ -42,106 +45,92 @@ class SetAbstractionNet(Module):
         out_channels: int,
         *,
         levels: Sequence[Mapping[str, Any]],
-        propagation: Sequence[Sequence[int]],
+        global_widths: Sequence[int] | None = None,
+        propagation: Sequence[Sequence[int]] | None = None,
         head: Sequence[int] = (),
         in_channels: int = 0,
+        use_normals: bool = False,
+        use_position: bool = True,
+        num_categories: int = 0,
         dropout: float = 0.0,
-        k: int = 3,
+        shared_dropout: float = 0.0,
+        k: int | None = 3,
         propagation_metric: str = "geodesic",
         metric: str = "geodesic",
         sampler: str = "fps",
         select: str = "uniform",
         use_distance: bool = False,
     ) -> None:
-        super().__init__()
-        if len(propagation) != len(levels):
+        super().__init__(locals())
+        depth = len(levels) + (global_widths is not None)
+        if propagation is None and (global_widths is None or num_categories):
+            raise ValueError("without propagation, give global_widths and no num_categories")
+        if propagation is not None and len(propagation) != depth:
             raise ValueError(
-                f"propagation needs one entry per level, {len(levels)}; got {len(propagation)}"
+                f"propagation needs one entry per level, {depth}; got {len(propagation)}"
             )
-        options = {
-            "metric": metric,
-            "sampler": sampler,
-            "select": select,
-            "use_distance": use_distance,
-        }
-        # Defaults are recorded too, so that a saved network outlives a change to them.
-        self.config: dict[str, Any] = copy.deepcopy(
-            {
-                "out_channels": out_channels,
-                "levels": levels,
-                "propagation": propagation,
-                "head": head,
-                "in_channels": in_channels,
-                "dropout": dropout,
-                "k": k,
-                "propagation_metric": propagation_metric,
-                **options,
-            }
-        )
 
-        channels = in_channels + 3
-        skip_channels = []
+        channels = self.feature_channels + 3 * use_position
+        skip_channels = [self.feature_channels + 3 + num_categories]
+        shared = {key: self.config[key] for key in ("metric", "sampler", "select", "use_distance")}
         self.levels = ModuleList()
         for level in levels:
-            settings: dict[str, Any] = {"ratio": None, **options, **level}
-            widths = settings.pop("widths")
-            geometry_channels = 4 if settings["use_distance"] else 3
-            mlp = _shared_mlp(channels + geometry_channels, widths)
-            self.levels.append(GeodesicSAModule(nn=mlp, **settings))
+            abstraction, channels = _abstraction(channels, shared_dropout, **{**shared, **level})
+            self.levels.append(abstraction)
             skip_channels.append(channels)
-            channels = widths[-1]
+
+        self.global_level = None
+        if global_widths is None:
+            skip_channels.pop()
+        else:
+            mlp = shared_mlp(channels + 3, global_widths, shared_dropout)
+            self.global_level, channels = GlobalSAModule(mlp), global_widths[-1]
 
         self.propagation = ModuleList()
-        for widths in propagation:
-            mlp = _shared_mlp(channels + skip_channels.pop(), widths)
-            self.propagation.append(FPModule(k, mlp, metric=propagation_metric))
+        for i, widths in enumerate(propagation or ()):
+            mlp = shared_mlp(channels + skip_channels.pop(), widths)
+            if i == 0 and global_widths is not None:  # from a single point: nothing to measure
+                self.propagation.append(FPModule(1, mlp, metric="euclidean"))
+            else:
+                count = MAX_SIZE if k is None else k
+                self.propagation.append(FPModule(count, mlp, metric=propagation_metric))
             channels = widths[-1]
 
-        self.head = MLP([channels, *head, out_channels], dropout=dropout)
+        self.head = head_mlp(channels, head, out_channels, dropout)
 
-    def forward(self, data: Data, surface: Surface | None = None) -> Tensor:
-        """Returns unnormalised scores, ``[N, out_channels]``.
+    @property
+    def is_geodesic(self) -> bool:
+        """Whether any layer measures along the surface."""
+        settings = [layer.metric for layer in (*self.levels, *self.propagation)]
+        settings += [level.sampler for level in self.levels]
+        return any(str(setting).startswith("geodesic") for setting in settings)
 
-        Args:
-            data: A ``Batch``, or one ``Data``, with ``pos [N, 3]``.
-            surface: What to measure on. By default, the surface estimated from ``data.pos``.
-        """
-        level = (self._input_features(data), data.pos, data.batch)
-        skips = []
+    def _run(self, data: Data, surface: Surface | None) -> tuple[Tensor, Tensor]:
+        has_own = any(key in data for key in ("face", *stored.KEYS))
+        if surface is None and has_own and self.is_geodesic:
+            surface = Surface.from_data(data)
+        features, batch = self._features(data), batch_of(data)
+        inputs = [*features, data.pos] if self.config["use_position"] else features
+
+        stack = [(torch.cat(inputs, dim=1) if inputs else None, data.pos, batch)]
         for abstraction in self.levels:
-            skips.append(level)
-            level = abstraction(*level, surface=surface)
+            stack.append(abstraction(*stack[-1], surface=surface))
+        if self.global_level is not None:
+            stack.append(self.global_level(*stack[-1]))
+
+        skip = torch.cat([*features, data.pos, *self._one_hot_category(data)], dim=1)
+        stack[0] = (skip, data.pos, batch)
+        level = stack.pop()
         for propagation in self.propagation:
-            level = propagation(*level, *skips.pop(), surface=surface)
-        return self.head(level[0])
-
-    def _input_features(self, data: Data) -> Tensor:
-        if data.pos is None or data.pos.shape[1:] != (3,):
-            raise ValueError(f"data.pos must have shape [N, 3]; got {data}")
-        in_channels = self.config["in_channels"]
-        if in_channels == 0:
-            return data.pos
-        if data.x is None or data.x.shape != (len(data.pos), in_channels):
-            raise ValueError(f"data.x must have shape [N, in_channels={in_channels}]; got {data}")
-        return torch.cat([data.x, data.pos], dim=1)
-
-    def save(self, path: str | os.PathLike[str], **metadata: Any) -> None:
-        """Writes the ``config``, the ``state_dict`` and any plain ``metadata``, atomically."""
-        state_dict = {key: value.cpu() for key, value in self.state_dict().items()}
-        checkpoint = {"config": self.config, "state_dict": state_dict, "metadata": metadata}
-        save_atomically(checkpoint, Path(path))
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "SetAbstractionNet":
-        """The network that :meth:`save` wrote, on the CPU and in ``eval()``. It runs no code."""
-        checkpoint = torch.load(path, weights_only=True)
-        if not isinstance(checkpoint, dict) or not {"config", "state_dict"} <= checkpoint.keys():
-            raise ValueError(f"{path} was not written by {cls.__name__}.save")
-        network = cls(**checkpoint["config"])
-        network.load_state_dict(checkpoint["state_dict"])
-        return network.eval()
+            level = propagation(*level, *stack.pop(), surface=surface)
+        return self.head(level[0]), data.pos.new_zeros(())
 
 
-def _shared_mlp(in_channels: int, widths: Sequence[int]) -> MLP:
-    """Blocks of linear layer, batch norm and ReLU."""
-    return MLP([in_channels, *widths], plain_last=False, act_kwargs={"inplace": True})
+def _abstraction(
+    channels: int, dropout: float, *, widths: Any, ratio: float | None = None, **settings: Any
+) -> tuple[GeodesicSAModule, int]:
+    """One level, and the number of features that it gives."""
+    channels += 4 if settings["use_distance"] else 3
+    scales = widths if isinstance(settings["r"], Sequence) else [widths]
+    mlps = [shared_mlp(channels, scale, dropout) for scale in scales]
+    return GeodesicSAModule(ratio, nn=mlps, **settings), sum(scale[-1] for scale in scales)

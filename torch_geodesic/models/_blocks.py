@@ -1,0 +1,35 @@
+"""The pieces that every network is made of."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch_geometric.nn import MLP
+
+from .. import _arguments
+
+PAPER_WIDTH = 64
+
+
+def shared_mlp(in_channels: int, widths: Sequence[int], dropout: float = 0.0) -> MLP:
+    """Blocks of linear layer, batch norm and ReLU."""
+    channels = [in_channels, *widths]
+    return MLP(channels, plain_last=False, act_kwargs={"inplace": True}, dropout=float(dropout))
+
+
+def head_mlp(
+    in_channels: int, hidden: Sequence[int], out_channels: int, dropout: float | Sequence[float]
+) -> MLP:
+    """Such blocks and then a plain linear layer. It trains on a single row too: one shape."""
+    rates = list(dropout) if isinstance(dropout, Sequence) else [dropout] * len(hidden)
+    return MLP(
+        [in_channels, *hidden, out_channels],
+        dropout=[*rates, 0.0],
+        norm_kwargs={"allow_single_element": True},
+    )
+
+
+def scaled(widths: Any, width: int) -> Any:
+    """A paper's ``widths``, in lists nested to any depth, with ``width`` in the place of 64."""
+    if isinstance(widths, int):
+        return max(1, widths * _arguments.count(width, "width", least=1) // PAPER_WIDTH)
+    return None if widths is None else [scaled(inner, width) for inner in widths]
