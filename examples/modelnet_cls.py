@@ -1,0 +1,67 @@
+"""Trains a network to classify shapes, and scores it on the test split.
+
+    python examples/modelnet_cls.py                # built-in generated shapes
+    python examples/modelnet_cls.py --data PATH    # ModelNet, as HDF5 clouds or as meshes
+
+Meshes give their true surfaces. Those of clouds are estimated, which is a variant of the thesis.
+"""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from functools import partial
+
+import training
+from torch_geodesic.datasets import GeneratedParts, ModelNet
+from training import Classification, Recipe, Splits, augment
+
+RECIPES = {
+    "thesis": replace(
+        training.THESIS_CLASSIFICATION,
+        augment=[
+            *(augment.scale, augment.spin, augment.tilt),
+            *(augment.jitter, augment.shift, augment.drop_points),
+        ],
+    ),
+    "modern": Recipe(
+        epochs=100,
+        batch_size=32,
+        lr=1e-3,
+        label_smoothing=0.2,
+        augment=[partial(augment.stretch, low=2 / 3, high=1.5), augment.shift],
+    ),
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--points", type=training.positive_int, default=1024, help="per shape")
+    training.add_validation(parser)
+
+
+def choose_recipe(args: Namespace) -> Recipe:
+    recipe = RECIPES[args.recipe]
+    if args.data is None:  # a quick demonstration
+        recipe = replace(recipe, epochs=8, batch_size=8, width=32)
+    return recipe
+
+
+def load(args: Namespace) -> Splits:
+    options = training.mesh_options(args.surface)
+    shared = {"num_points": args.points, "include_normals": args.normals}
+    if args.data is None:
+        shared["mesh_options"] = options if args.surface in ("mesh", "thesis") else None
+        make = partial(GeneratedParts, transform=training.class_is_category, **shared)
+        train, test = make(split="train", num_shapes=32), make(split="test", num_shapes=12)
+        names, up = train.category_names, "y"
+    else:
+        read = partial(ModelNet, args.data, mesh_options=options, cache_dir=args.cache, **shared)
+        train, test = read(split="train"), read(split="test")
+        names, up = train.class_names, train.up
+    return Splits(Classification(names), *training.hold_out(train, args.validation), test, up)
+
+
+EXAMPLE = training.Example(
+    "modelnet_cls", __doc__, add_arguments, choose_recipe, load, augment.into_unit_sphere
+)
+
+if __name__ == "__main__":
+    training.run(EXAMPLE)

@@ -1,0 +1,23 @@
+"""The training code that the examples share. Copy this folder along with an example."""
+
+from .example import Example, Splits, class_is_category, hold_out
+from .options import add_validation, mesh_options, positive_int
+from .recipe import THESIS_CLASSIFICATION, THESIS_SEGMENTATION, Recipe
+from .run import run
+from .tasks import Classification, Segmentation
+
+__all__ = [
+    "THESIS_CLASSIFICATION",
+    "THESIS_SEGMENTATION",
+    "Classification",
+    "Example",
+    "Recipe",
+    "Segmentation",
+    "Splits",
+    "add_validation",
+    "class_is_category",
+    "hold_out",
+    "mesh_options",
+    "positive_int",
+    "run",
+]

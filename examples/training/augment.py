@@ -1,0 +1,82 @@
+"""Changes to one shape. Normals follow the points, and so does a stored surface."""
+
+import math
+
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+from torch_geometric.data import Data
+
+
+def into_unit_sphere(data: Data) -> Data:
+    """The networks' radii assume this scale."""
+    pos = data.pos - (data.pos.amin(dim=0) + data.pos.amax(dim=0)) / 2
+    data.pos = pos / pos.norm(dim=1).max().clamp(min=1e-12)
+    return data
+
+
+def stand_up(data: Data, up: str) -> Data:
+    """Turns the axis ``up`` to y. Rolling the axes, unlike swapping two, does not mirror."""
+    return _apply(data, torch.eye(3).roll(1 - "xyz".index(up), dims=1))
+
+
+def mirror(data: Data) -> Data:
+    """Half of the time. ShapeNet's shapes face along x, so this swaps left and right."""
+    return _apply(data, torch.tensor([1.0, 1, -1]).diag()) if torch.rand(()) < 0.5 else data
+
+
+def stretch(data: Data, low: float = 0.9, high: float = 1.1) -> Data:
+    """By a factor of its own along each axis."""
+    return _apply(data, torch.empty(3).uniform_(low, high).diag())
+
+
+def scale(data: Data) -> Data:
+    return _apply(data, torch.eye(3) * torch.empty(()).uniform_(0.8, 1.25))
+
+
+def spin(data: Data) -> Data:
+    """By any angle about the vertical."""
+    return _turn(data, Rotation.from_euler("y", 2 * math.pi * torch.rand(()).item()))
+
+
+def tilt(data: Data) -> Data:
+    angles = (0.06 * torch.randn(3)).clamp(-0.18, 0.18)
+    return _turn(data, Rotation.from_euler("xyz", angles.tolist()))
+
+
+def rotate(data: Data, generator: torch.Generator | None = None) -> Data:
+    """By a rotation drawn uniformly from all."""
+    return _turn(data, Rotation.from_quat(torch.randn(4, generator=generator).tolist()))
+
+
+def shift(data: Data) -> Data:
+    data.pos = data.pos + torch.empty(3).uniform_(-0.1, 0.1)
+    return data
+
+
+def jitter(data: Data) -> Data:
+    data.pos = data.pos + (0.01 * torch.randn_like(data.pos)).clamp(-0.05, 0.05)
+    return data
+
+
+def keep_points(data: Data, count: int) -> Data:
+    """Marks up to ``count`` points in ``keep``. Removing the rest would break a stored surface."""
+    data.keep = torch.randperm(len(data.pos)) < count
+    return data
+
+
+def drop_points(data: Data) -> Data:
+    """Up to seven points in eight."""
+    return keep_points(data, math.ceil(len(data.pos) * (1 - 0.875 * torch.rand(()).item())))
+
+
+def _turn(data: Data, rotation: Rotation) -> Data:
+    return _apply(data, torch.from_numpy(rotation.as_matrix()))
+
+
+def _apply(data: Data, matrix: Tensor) -> Data:
+    matrix = matrix.to(data.pos.dtype)
+    data.pos = data.pos @ matrix
+    if "normal" in data:
+        data.normal = torch.nn.functional.normalize(data.normal @ matrix.inverse().T, dim=1)
+    return data

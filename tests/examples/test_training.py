@@ -1,0 +1,55 @@
+import pytest
+import torch
+from torch_geometric.data import Batch, Data
+
+import training
+from torch_geodesic import Surface
+from torch_geodesic.datasets import GeneratedFigures, ShapeDataset
+from training import augment
+from training.feed import kept_points, scoring_batches, training_batches
+
+
+@pytest.mark.parametrize("world", [1, 2, 3, 12])
+def test_processes_take_equal_steps_and_cover_every_shape(world):
+    train = [training_batches(list(range(9)), 4, rank, world) for rank in range(world)]
+    assert len({tuple(map(len, share)) for share in train}) == 1
+    assert {i for share in train for batch in share for i in batch} == set(range(9))
+    scoring = [scoring_batches(9, 4, rank, world) for rank in range(world)]
+    assert len(set(map(len, scoring))) == 1
+    assert {tuple(b) for share in scoring for b in share} == {(0, 1, 2, 3), (4, 5, 6, 7), (8,)}
+
+
+def test_validation_takes_a_share_of_each_class_whatever_the_seed():
+    labels = [0] * 10 + [1] * 20 + [2]
+    dataset = ShapeDataset(Data(y=torch.tensor([y]), number=i) for i, y in enumerate(labels))
+    train, val = training.hold_out(dataset, 0.2)
+    assert [int(shape.y) for shape in val] == [0] * 2 + [1] * 4
+    assert sorted(shape.number for shape in [*train, *val]) == list(range(31))
+    torch.manual_seed(5)
+    assert training.hold_out(dataset, 0.2)[1].indices() == val.indices()
+
+
+def test_the_schedules():
+    thesis, modern = training.THESIS_SEGMENTATION, training.Recipe(epochs=4, batch_size=1, lr=2)
+    assert [thesis.rate(s, 0) for s in (2999, 3000, 6000)] == pytest.approx([1e-3, 8e-4, 6.4e-4])
+    assert [modern.rate(0, epoch) for epoch in (0, 2, 4)] == pytest.approx([2, 1, 0])
+
+
+def test_normals_stay_perpendicular_to_the_surface():
+    torch.manual_seed(0)
+    pos = torch.randn(3, 3)
+    shape = Data(pos=pos, normal=torch.linalg.cross(pos[1] - pos[0], pos[2] - pos[0]).repeat(3, 1))
+    for change in (augment.stretch, augment.rotate, augment.mirror, augment.spin, augment.tilt):
+        shape = change(shape)
+    assert (shape.pos.diff(dim=0) @ shape.normal[0]).abs().max() < 1e-5
+    assert shape.normal[0].norm() == pytest.approx(1)
+
+
+def test_dropped_points_keep_their_labels_and_the_whole_surface():
+    figures = GeneratedFigures(split="test", num_shapes=1)
+    batch = Batch.from_data_list([augment.keep_points(shape, 50) for shape in figures])
+    data, surface = kept_points(batch, geodesic=True)
+    assert data.batch.bincount().tolist() == [50] * 4
+    node = (data.pos[:, None] == batch.pos).all(dim=2).nonzero()[:, 1]
+    assert torch.equal(data.y, batch.y[node])
+    assert torch.equal(surface.length, Surface.from_data(batch).length)
