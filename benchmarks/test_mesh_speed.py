@@ -89,7 +89,7 @@ def test_soups_to_points(race, data, contender, threads, seconds_per_mesh, capsy
         with capsys.disabled():
             print(
                 f"\nmedian mesh: ours {1e3 * np.median(ours):.0f} ms, libigl "
-                f"{1e3 * np.median(seconds):.0f} ms; ratio: median {np.median(seconds / ours):.1f}, "
+                f"{1e3 * np.median(seconds):.0f} ms; ratio median {np.median(seconds / ours):.1f}, "
                 f"least {(seconds / ours).min():.1f}"
             )
 
