@@ -77,9 +77,9 @@ def pytest_terminal_summary(terminalreporter, config):
             met = target and ratio >= target and (single is None or single > 1)
             cells = [
                 case,
-                f"{ours.seconds * 1e3:.2f}",
+                f"{ours.seconds * 1e3:.4g}",
                 peer,
-                f"{seconds * 1e3:.1f}",
+                f"{seconds * 1e3:.4g}",
                 f"{ratio:.1f}",
             ]
             cells.append(f"{single:.1f}" if single else "")
