@@ -8,6 +8,7 @@
 # toolkit. Nothing is installed into its Python, and a stage first builds whatever is out of date.
 #   PACKAGES  the peers' source packages and our pure-Python dependencies; default build/packages
 #   DATA      the folder of real data; without it the benchmark uses generated shapes
+#   ARCH      a compute capability such as 9.0, to build where there is no card
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}
@@ -15,7 +16,11 @@ packages=${PACKAGES:-build/packages}
 site=$PWD/build/gpu_check
 export PYTHONPATH=$site/own:$site/peers
 
-card() { "$python" -c "import torch; print('%d.%d' % torch.cuda.get_device_capability())"; }
+choose_architecture() {
+  local ask="import torch; print('%d.%d' % torch.cuda.get_device_capability())"
+  TORCH_CUDA_ARCH_LIST=${ARCH:-$("$python" -c "$ask")}
+  export TORCH_CUDA_ARCH_LIST
+}
 
 install() {
   "$python" -m pip install -q --no-index --no-deps --no-build-isolation --upgrade --target "$@"
@@ -32,8 +37,7 @@ stage_fetch() {
 }
 
 stage_build() {
-  TORCH_CUDA_ARCH_LIST=$(card)
-  export TORCH_CUDA_ARCH_LIST
+  choose_architecture
   TORCH_GEODESIC_CUDA=1 install "$site/own" . "$packages"/trimesh-*
   sources >"$site/own/sources"
 }
@@ -59,8 +63,8 @@ stage_memcheck() { sanitize memcheck; }
 stage_racecheck() { sanitize racecheck; }
 
 stage_peers() {
-  TORCH_CUDA_ARCH_LIST=$(card)
-  export TORCH_CUDA_ARCH_LIST FORCE_ONLY_CUDA=1
+  choose_architecture
+  export FORCE_ONLY_CUDA=1
   local name wheels=$site/wheels builds=()
   for name in cluster scatter; do
     "$python" -m pip wheel -q --no-index --no-deps --no-build-isolation -w "$wheels" \

@@ -57,3 +57,42 @@ def test_a_bad_file_is_named(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     with pytest.raises(ValueError, match=f"cannot read .*{name}"):
         read_shape(tmp_path / name)
+
+
+def test_obj_vertices_stay_as_stored(tmp_path):
+    objects = [
+        f"o part\nusemtl m{x}\nv {x} 0 0\nv {x + 1} 0 0\nv {x} 1 0\nvt 0 0\nf -3/1 -2/1 -1/1 # a\n"
+        for x in (0, 5)
+    ]
+    (tmp_path / "two.obj").write_text("\ufeff" + "".join(objects) + "v 9 9 9", newline="\r\n")
+    data = read_shape(tmp_path / "two.obj")
+    assert data.pos[:, 0].tolist() == [0, 1, 0, 5, 6, 5, 9]
+    assert data.face.t().tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary"])
+@pytest.mark.parametrize("share", [0.2, 0.85])
+def test_a_ply_that_was_cut_short_is_refused(tmp_path, encoding, share):
+    content = trimesh.creation.icosphere(2).export(file_type="ply", encoding=encoding)
+    (tmp_path / "cut.ply").write_bytes(
+        content[: content.rindex(b"\n", 0, int(len(content) * share))]
+    )
+    with pytest.raises(ValueError, match=r"cannot read .*cut\.ply"):
+        read_shape(tmp_path / "cut.ply")
+
+
+def test_an_off_of_quads_that_was_cut_short_is_refused(tmp_path):
+    (tmp_path / "cut.off").write_text(SQUARE.replace("3 0 1 2\n3 0 2 3", "4 0 1 2 3"))
+    with pytest.raises(ValueError, match="ends after 1 of its 2 faces"):
+        read_shape(tmp_path / "cut.off")
+
+
+@pytest.mark.parametrize("form", ["ascii", "binary_little_endian"])
+def test_a_ply_cloud_keeps_its_normals(tmp_path, form):
+    fields = "".join(f"property float {name}\n" for name in ["x", "y", "z", "nx", "ny", "nz"])
+    header = f"ply\nformat {form} 1.0\nelement vertex 2\n{fields}end_header\n".encode()
+    rows = torch.tensor([[0.0, 0, 0, 0, 0, 1], [1, 2, 3, 0, -1, 0]])
+    body = b"0 0 0 0 0 1\n1 2 3 0 -1 0\n" if form == "ascii" else rows.numpy().tobytes()
+    (tmp_path / "cloud.ply").write_bytes(header + body)
+    data = read_shape(tmp_path / "cloud.ply")
+    assert torch.equal(torch.cat([data.pos, data.normal], dim=1), rows)

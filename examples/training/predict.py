@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def predict(example: Example, args: Namespace, network: Network) -> None:
             raise ValueError(f"cannot use {path}: {error}") from error
         if prepare.own_surface and not has_surface(data):
             print(f"{path} has no faces, so its surface is estimated, unlike those in training")
-        logits = task.restrict(network(data), data, recipe).cpu()
+        logits = task.restrict(network(data), data, replace(recipe, own_parts=True)).cpu()
         stem = args.out / "predictions" / path.name
         stem.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(task, Segmentation):

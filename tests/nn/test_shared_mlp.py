@@ -308,3 +308,16 @@ def test_a_stack_compiles(cloud, options):
         torch.manual_seed(0)
         results.append(outcome(module, call, cloud))
     assert_close(*results)
+
+
+def test_a_point_in_no_ball_has_no_effect():
+    pos, batch = torch.rand(30, 3).double(), torch.zeros(30, dtype=torch.long)
+    x = torch.randn(30, 16).double()
+    pos[1], x[1] = 100, torch.nan
+    layer = Local(MLP([19, 16, 16])).double()
+    twin = copy.deepcopy(layer)
+    out, expected = layer(x, pos, batch)[0], twin.by_pyg(x, pos, batch)
+    assert_close(out, expected)
+    (out.sum() + expected.sum()).backward()
+    assert_close(layer.state_dict(), twin.state_dict())
+    assert_close([p.grad for p in layer.parameters()], [p.grad for p in twin.parameters()])

@@ -130,3 +130,10 @@ def test_data_must_hold_the_nodes():
         Surface.from_data(Data(x=sphere(5)))
     with pytest.raises(ValueError, match="not this surface's nodes"):
         Surface.from_points(sphere(5)).store(Data(pos=sphere(5, seed=1)))
+
+
+def test_a_long_way_between_close_points_is_stored():
+    pos = torch.tensor([[0.0, 0, 0.0005], [0, 0, -0.0005]])
+    data = Data(pos=pos)
+    Surface.from_edges(pos, torch.tensor([[0], [1]]), length=torch.tensor([2.0])).store(data)
+    assert Surface.from_data(data).length.tolist() == pytest.approx([2, 2])

@@ -119,12 +119,16 @@ def _zip_entries(archive: zipfile.ZipFile) -> Iterator[tuple[str, _Entry]]:
 
 def _tar_entries(archive: tarfile.TarFile, path: Path) -> Iterator[tuple[str, _Entry]]:
     def read(member: tarfile.TarInfo) -> bytes:
-        stream = archive.extractfile(member)
-        assert stream is not None, "only regular files are listed"
+        try:
+            stream = archive.extractfile(member)
+        except (KeyError, RecursionError):
+            stream = None
+        if stream is None:
+            raise ValueError(f"it links to {member.linkname}, which is not a file in the archive")
         return stream.read()
 
     for member in archive:
-        if member.isfile():
+        if member.isfile() or member.islnk() or member.issym():
             yield member.name, _Entry(partial(read, member), partial(_file_stamp, path))
 
 

@@ -13,7 +13,7 @@ import torch
 from torch_geometric.data import Data
 
 from .. import _arguments
-from ..io import parse_off
+from ..io import parse_shape
 from ..transforms import SampleSurfacePoints
 from ._cache import cached
 from ._files import Files, open_files
@@ -143,7 +143,7 @@ def _sample_mesh(
 ) -> dict[str, np.ndarray]:
     own_seed = zlib.crc32(f"{seed} {name.name}".encode())
     sample = SampleSurfacePoints(num_points, include_normals=normals, seed=own_seed, **options)
-    shape = sample(parse_off(content, torch.float64))
+    shape = sample(parse_shape(content, "off", torch.float64))
     centred = shape.pos - shape.pos.mean(dim=0)
     shape.pos = centred / (centred.norm(dim=1).max() if num_points > 1 else 1)
     return to_arrays(shape.apply(lambda t: t.float() if t.is_floating_point() else t))

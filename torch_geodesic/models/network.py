@@ -36,7 +36,8 @@ class Network(Module):
         """``arguments`` is the subclass's ``locals()`` at the top of its own ``__init__``."""
         super().__init__()
         config = {k: v for k, v in arguments.items() if k not in ("self", "__class__")}
-        self.config: dict[str, Any] = json.loads(json.dumps(config))  # a copy, and surely plain
+        # A copy, and surely plain: a count such as `y.max() + 1` is a tensor.
+        self.config: dict[str, Any] = json.loads(json.dumps(config, default=lambda v: v.tolist()))
         self.metadata: dict[str, Any] = {}
         self.feature_channels: int = config["in_channels"] + 3 * config["use_normals"]
 
@@ -118,7 +119,7 @@ class Network(Module):
         if saved["architecture"] not in Network._architectures:
             raise ValueError(f"{path} holds a {saved['architecture']}; import that class first")
         network = Network._architectures[saved["architecture"]](**saved["config"])
-        network.load_state_dict(saved["state_dict"])
+        network.load_state_dict(saved["state_dict"], assign=True)  # which keeps their dtype
         network.metadata = saved["metadata"]
         return network.eval()
 

@@ -81,7 +81,10 @@ def _as_stem(stage: Stage, x: Tensor, gathered: Gathered | None) -> Operands:
         # Features are multiplied once per point. Offsets stay per pair: as a difference of two
         # products they would lose their precision far from the origin.
         for_features, stem = stage.weight.split([gathered.x.size(1), x.size(1)], dim=1)
-        table, _ = fused_linear(Operands(gathered.x.to(x.dtype), weight=for_features))
+        # A point in no ball must not reach the statistics or the gradients, even as 0 * NaN.
+        unused = gathered.rows.new_ones(gathered.x.size(0), 1, dtype=torch.bool)
+        features = gathered.x.masked_fill(unused.index_fill_(0, gathered.rows, False), 0)
+        table, _ = fused_linear(Operands(features.to(x.dtype), weight=for_features))
         pending = Operands(x, stem, table, rows=gathered.rows)
     if not stage.relu:
         return pending._replace(bias=stage.bias)

@@ -19,15 +19,17 @@ from .._native.mesh import graph_from_stored
 KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
 
 # Ends that all but coincide cannot carry a length: rounding `pos` would change it at random.
-_MAX_STRETCH = 1000
+_MAX_STRETCH, _LEAST_CHORD = 1000, 1e-5
 
 
 def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     """Stores edges that are given in both directions, once each."""
     once = edge_index[0] < edge_index[1]
     edge_index, length = edge_index[:, once], length[once]
-    stretch = (length / _chords(data.pos, edge_index)).nan_to_num(nan=1.0, posinf=torch.inf)
-    kept = stretch <= _MAX_STRETCH
+    chords = _chords(data.pos, edge_index)
+    stretch = (length / chords).nan_to_num(nan=1.0, posinf=torch.inf)
+    size = data.pos.detach()[edge_index[0]].unsqueeze(-1).flatten(1).abs().amax(dim=1) + length
+    kept = (stretch <= _MAX_STRETCH) | (chords > _LEAST_CHORD * size)
     data.surface_edge_index = edge_index[:, kept]
     data.surface_edge_stretch = stretch[kept].to(length.dtype)
     data.surface_node = _numbering(ptr)
