@@ -24,3 +24,14 @@ def device(request):
         return
     with emulation.emulated():
         yield torch.device("cpu")
+
+
+@pytest.fixture
+def dynamic_shapes():
+    """Later versions of torch turn these on for ``fullgraph=True`` by themselves."""
+    if torch.__version__ >= "2.13":
+        yield
+        return
+    config = torch._dynamo.config
+    with config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True):
+        yield

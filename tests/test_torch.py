@@ -38,6 +38,7 @@ def test_opcheck(cloud):
 
 
 @pytest.mark.parametrize("given", [False, True])
+@pytest.mark.usefixtures("dynamic_shapes")
 def test_traces_whole(cloud, given):
     def model(features, x, batch, surface):
         centres = tg.geodesic_fps(x, batch, 0.25, random_start=False, surface=surface)

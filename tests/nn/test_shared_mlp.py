@@ -297,6 +297,7 @@ class Stack(torch.nn.Module):
 
 
 @pytest.mark.parametrize("options", [{}, {"act": "tanh", "norm": None}], ids=["fused", "called"])
+@pytest.mark.usefixtures("dynamic_shapes")
 def test_a_stack_compiles(cloud, options):
     # Torch's own batch norm cannot be traced in training on an unknown number of rows.
     whole = cloud[1].is_cpu or "norm" in options
