@@ -30,6 +30,12 @@ GEODESIC_INLINE T next_up(T length) {
   return bit_cast<T>(bit_cast<Int<T>>(length) + 1);
 }
 
+// The `Fault` bits of a coordinate.
+template <class T>
+GEODESIC_INLINE int faults_of(T value) {
+  return !(std::fabs(value) < kInfinity<T>)*kNotFinite | (value * value == kInfinity<T>)*kHuge;
+}
+
 // A power of two that brings coordinates up to `largest` to where their squares neither overflow
 // nor vanish. Multiplying by it is exact, so it changes no result that was in range before.
 template <class T>

@@ -178,12 +178,22 @@ GEODESIC_INLINE bool on_line(const Space& space, int center, Offset<T>& along) {
   return thin;
 }
 
+// What a back end has found out beforehand, which here is nothing.
+struct NothingKnown {
+  GEODESIC_INLINE bool may_be_in_clump(int) const { return true; }
+
+  template <class T, class Space>
+  GEODESIC_INLINE bool on_line(const Space& space, int center, Offset<T>& along) const {
+    return geodesic::on_line(space, center, along);
+  }
+};
+
 // A scan line has another line on either side, within four reaches. Its points reach somewhat past
 // those, so that paths can cross at a slant. One curve or a pair of them is left as it is.
-template <class T, class Space>
-GEODESIC_INLINE T reach_across_lines(const Space& space, int center) {
+template <class T, class Space, class Known>
+GEODESIC_INLINE T reach_across_lines(const Space& space, int center, const Known& known) {
   Offset<T> along, unused, first{};
-  if (!on_line(space, center, along)) return 0;
+  if (!known.on_line(space, center, along)) return 0;
   const T reach = space.reach(center), length = std::sqrt(reach);
   T gap = 0;
   for (int side = 0; side < 2; ++side) {
@@ -194,20 +204,21 @@ GEODESIC_INLINE T reach_across_lines(const Space& space, int center) {
       const bool opposite = turn < 0 && 4 * turn * turn > to.dot(to) * first.dot(first);
       return squared > reach && across && (side == 0 || opposite);
     });
-    if (next.slot < 0 || !on_line(space, next.slot, unused)) return 0;
+    if (next.slot < 0 || !known.on_line(space, next.slot, unused)) return 0;
     first = offset(space, center, next.slot, length);
     gap = next.squared;
   }
   return gap * T(1.35 * 1.35);
 }
 
-template <class T, class Space>
-GEODESIC_INLINE T widened_reach(const Space& space, int center, int k, T limit) {
+template <class T, class Space, class Known = NothingKnown>
+GEODESIC_INLINE T widened_reach(const Space& space, int center, int k, T limit,
+                                const Known& known = {}) {
   const T reach = space.reach(center);
   if (reach == limit) return reach;
-  const Ball<T> clump = clump_at<T>(space, center);
+  const Ball<T> clump = known.may_be_in_clump(center) ? clump_at<T>(space, center) : Ball<T>{1, 0};
   const T wider = clump.points > 1 ? reach_among_clumps(space, center, clump, k, limit)
-                  : looks_for_lines(space.dim, k) ? reach_across_lines<T>(space, center)
+                  : looks_for_lines(space.dim, k) ? reach_across_lines<T>(space, center, known)
                                                   : 0;
   return wider < reach ? reach : wider < limit ? wider : limit;
 }

@@ -59,7 +59,8 @@ struct Search {
   int cap;
   Select select;
   Loop loop;
-  // `queries` is interpolation, where a query that reaches no point gets its Euclidean ones.
+  // `queries` is interpolation. A query that reaches no point then gets its Euclidean ones, and
+  // distances become the weights of `weights.h`.
   Dense dense;
 
   // How many points a search for the nearest must find before it can stop.
@@ -75,6 +76,7 @@ struct Sampling {
 };
 
 // Bits of the report on a cloud, read by `torch_geodesic._native.checks`.
-enum Fault { kNotFinite = 1, kUnsorted = 2 };
+// A huge coordinate, whose square overflows, is a fault only beside far smaller ones.
+enum Fault { kNotFinite = 1, kUnsorted = 2, kHuge = 4 };
 
 }  // namespace geodesic

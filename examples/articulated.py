@@ -23,13 +23,13 @@ from training import Classification, Recipe, Segmentation, Splits, augment
 RECIPES = {
     ("segmentation", "thesis"): training.THESIS_SEGMENTATION,
     ("classification", "thesis"): training.THESIS_CLASSIFICATION,
-    ("segmentation", "modern"): Recipe(epochs=60, batch_size=8, lr=3e-3, lovasz=True),
-    ("classification", "modern"): Recipe(epochs=100, batch_size=16, lr=5e-3, label_smoothing=0.2),
+    ("segmentation", "modern"): Recipe(epochs=30, batch_size=8, lr=3e-3),
+    ("classification", "modern"): Recipe(epochs=75, batch_size=16, lr=3e-3, label_smoothing=0.2),
 }
 # These meshes have 250 to 750 vertices, where the thesis's clouds have 1,024 and 2,048 points.
 LEVELS: dict[str, dict[str, Any]] = {
     "segmentation": {"centres": [256, 64, 16]},
-    "classification": {"centres": [128, 32], "radius_scale": 1.5},
+    "classification": {"centres": [128, 32], "radius_scale": 1.5, "dropout": 0.2},
 }
 DEMONSTRATIONS: dict[str, dict[str, Any]] = {
     "segmentation": {"epochs": 12, "batch_size": 8, "width": 32},
@@ -42,6 +42,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--task", choices=list(LEVELS), default="segmentation", help="default: %(default)s")
     add("--rotate", action=BooleanOptionalAction, default=True, help="at random, in testing too")
+    add(
+        "--profile",
+        action=BooleanOptionalAction,
+        default=True,
+        help="gives modern magNet each vertex's DistanceProfile, in the metric of its balls",
+    )
     training.add_validation(parser)
 
 
@@ -58,9 +64,13 @@ def choose_recipe(args: Namespace) -> Recipe:
             "sampler": "geodesic_fps" if metric == "geodesic" else "fps",
             "propagation_metric": metric,
             "use_distance": True,
+            "normalize": True,
+            "max_num_neighbors": 16,
+            "in_channels": 16 if args.profile else 0,
+            "use_position": not args.profile,
             **LEVELS[args.task],
         }
-        recipe = replace(recipe, network=network)
+        recipe = replace(recipe, width=32, network=network)
     return replace(recipe, augment=changes, rotate_test=args.rotate)
 
 

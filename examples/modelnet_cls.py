@@ -23,13 +23,19 @@ RECIPES = {
         ],
     ),
     "modern": Recipe(
-        epochs=100,
+        epochs=40,
         batch_size=32,
-        lr=1e-3,
+        lr=2e-3,
         label_smoothing=0.2,
-        augment=[partial(augment.stretch, low=2 / 3, high=1.5), augment.shift],
+        augment=[
+            partial(augment.mirror, axis="x"),
+            partial(augment.stretch, low=0.8, high=1.25),
+            augment.shift,
+        ],
     ),
 }
+# An epoch of this takes half as long as one of the thesis's network, and teaches it more.
+MODERN_MAGNET = {"max_num_neighbors": 16, "use_distance": True, "normalize": True, "dropout": 0.3}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,6 +45,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def choose_recipe(args: Namespace) -> Recipe:
     recipe = RECIPES[args.recipe]
+    if args.recipe == "modern" and args.model == "magnet":
+        recipe = replace(recipe, width=48, network=MODERN_MAGNET)
     if args.data is None:  # a quick demonstration
         recipe = replace(recipe, epochs=8, batch_size=8, width=32)
     return recipe

@@ -68,3 +68,11 @@ def test_knn_interpolate(device, cluster, clouds):
     expected = scatter(features[source] * weight, target, 0) / scatter(weight, target, 0)
     args = features, sources, targets, batch_sources, batch_targets
     torch.testing.assert_close(ours(device, euclidean.knn_interpolate, *args), expected)
+
+
+@pytest.mark.parametrize("k", [193, 1500])
+def test_many_nearest(device, k):
+    x, y = rand(3000, 3).to(device), rand(20, 3, seed=1).to(device)
+    expected = torch.cdist(y.double(), x.double()).topk(k, largest=False).values
+    distance = euclidean.knn(x, y, k, return_distance=True)[1]
+    torch.testing.assert_close(distance.view(20, k), expected.float())

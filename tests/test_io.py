@@ -36,6 +36,14 @@ def test_a_cloud_has_no_faces_and_can_keep_its_precision(tmp_path):
     assert data.face is None
 
 
+@pytest.mark.parametrize(
+    "text", ["1 2 3\r4 5 6\r", "\ufeff1,2,3\r\n\r\n4,5,6", "1\t2\t3\t9\n4\t5\t6\t9\n"]
+)
+def test_xyz_as_people_save_it(tmp_path, text):
+    (tmp_path / "scan.xyz").write_bytes(text.encode())
+    assert read_shape(tmp_path / "scan.xyz").pos.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 def test_quads_become_triangles(tmp_path):
     quad = SQUARE.replace("4 2 0", "4 1 0").replace("3 0 1 2\n3 0 2 3", "4 0 1 2 3")
     (tmp_path / "quad.off").write_text(quad)

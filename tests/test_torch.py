@@ -3,15 +3,20 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
 import workload
 from clouds import batch_of, rand, sphere
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.data import DataLoader
+from torch_geometric.data import Batch, Data
 
 import torch_geodesic as tg
 from torch_geodesic import Surface
+from torch_geodesic._native.fused_linear import Operands
+from torch_geodesic.models import SEGMENTERS, magnet_segmentation
 from torch_geodesic.surface.surface import tensors_of
 
 
@@ -24,16 +29,24 @@ def test_opcheck(cloud):
     x, batch = cloud
     surface, ops = Surface.from_points(x, batch), torch.ops.torch_geodesic
     graph, rows = tensors_of(surface), torch.arange(4, device=x.device)
-    options = None, True, 0.5, 8, 0, False, False
-    for op, args in [
+    options = None, True, 0.5, 8, 0
+    operands = Operands(rand(9, 20), weight=rand(5, 20, seed=1))
+    y, moments, *saved = ops.fused_linear(*operands, True)
+    cases = [
         (ops.from_points, (x, batch, 10, None, 1.0)),
         (ops.from_edges, (x, batch, surface.edge_index, None)),
-        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, True)),
-        (ops.search, (x.half(), None, [], batch, None, *options, False)),
+        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, 0, 0, True, False)),
+        (ops.search, (x.half(), None, [], batch, None, *options, 2, 0, False, True)),
         (ops.sample, (x, graph, batch, None, True, 0.5, None, True, True, False, torch.tensor(1))),
         (ops.distance, (rows, graph, 1.0)),
         (ops.weighted_sum, (x.clone().requires_grad_(), rows, rows // 2, x[:4, 0] * 1, 2, True)),
-    ]:
+        (ops.weighted_sum, (x, rows, rows.flip(0), x[:4, 0] * 1, 4, False)),
+        (ops.fused_linear, (*operands, True)),
+        (ops._fused_linear_backward, (*operands, moments, y, saved[-1], y, moments, True)),
+    ]
+    registered = [name for name in torch._C._dispatch_get_all_op_names() if "geodesic::" in name]
+    assert {op.default.name() for op, _ in cases} == set(registered)
+    for op, args in cases:
         torch.library.opcheck(op.default, args)
 
 
@@ -66,6 +79,32 @@ def test_compiles_with_graph_breaks(cloud):
     torch.testing.assert_close(torch.compile(model, backend="aot_eager")(*cloud), model(*cloud))
 
 
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_a_model_compiled_by_inductor_gives_eagers_scores_and_gradients(cloud):
+    options = {"sampler": "geodesic_fps", "propagation_metric": "geodesic", "normalize": True}
+    levels = [{"num_samples": 20, "r": 0.7, "widths": [8, 8]}]
+    model = magnet_segmentation(3, levels=levels, propagation=[[8]], **options)
+    model.to(cloud[0].device).eval()
+    torch.compiler.reset()
+    results = []
+    for call in (model, torch.compile(model, fullgraph=True)):
+        scores = call(Data(pos=cloud[0], batch=cloud[1]))
+        results.append([scores, *torch.autograd.grad(scores.square().sum(), model.parameters())])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def test_a_small_call_is_seen_by_whatever_watches(cloud):
+    x, surface = cloud[0], Surface.from_points(cloud[0])
+    expected = tg.geodesic_knn(x, x[:5], 3, surface=surface)
+    traced = make_fx(lambda y: tg.geodesic_knn(x, y, 3, surface=surface))(x[5:10])
+    assert torch.equal(traced(x[:5]), expected)
+
+    def spread(y):
+        return x[tg.geodesic_knn(x, y, 3, surface=surface)[1]].sum() * y.sum()
+
+    torch.testing.assert_close(torch.func.grad(spread)(x[:5]), x[expected[1]].sum().expand(5, 3))
+
+
 def test_modes_change_nothing(device):
     scene = workload.scene_of(sphere(200), sphere(40)).to(device)
     expected = workload.results(scene)
@@ -87,18 +126,44 @@ def test_several_python_threads(device):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_forked_worker_after_threads_have_run():
-    def neighbours(clouds):
-        return tg.geodesic_knn_graph(clouds[0], 4)
-
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_worker_builds_and_searches_after_threads_have_run(start):
     x = sphere(5000)
-    expected = neighbours([x])
-    options = {"num_workers": 1, "multiprocessing_context": "fork", "timeout": 60}
-    (found,) = DataLoader([x], collate_fn=neighbours, **options)
+    expected = tg.geodesic_knn_graph(x, 4)
+    options = {"batch_size": None, "num_workers": 1, "multiprocessing_context": start}
+    (surface,) = DataLoader([x], collate_fn=Surface.from_points, timeout=120, **options)
+    search = partial(tg.geodesic_knn_graph, k=4, surface=surface)
+    (found,) = DataLoader([x], collate_fn=search, timeout=120, **options)
     assert torch.equal(found, expected)
 
 
-def test_surface_can_be_pickled_and_copied(cloud):
+def twins(value):
+    return pickle.loads(pickle.dumps(value)), copy.deepcopy(value)
+
+
+def test_a_surface_can_be_pickled_and_copied(cloud):
     surface = Surface.from_points(*cloud)
-    for twin in (pickle.loads(pickle.dumps(surface)), copy.deepcopy(surface)):
+    for twin in twins(surface):
         torch.testing.assert_close(vars(twin), vars(surface), rtol=0, atol=0)
+        assert torch.equal(tg.geodesic_distance(twin, 0), tg.geodesic_distance(surface, 0))
+
+
+@pytest.mark.parametrize("name", SEGMENTERS)
+def test_a_model_can_be_pickled_and_copied(cloud, name):
+    data = Data(pos=cloud[0], batch=cloud[1], category=cloud[1].unique())
+    model = SEGMENTERS[name](3, width=4).to(cloud[0].device)
+    model(data).sum().backward()
+    for twin in twins(model.eval()):
+        assert torch.equal(twin(data), model(data))
+
+
+def test_a_surface_follows_its_batch():
+    batch = Batch.from_data_list([Data(pos=sphere(20)), Data(pos=sphere(30))])
+    batch.surface = Surface.from_points(batch.pos, batch.batch)
+    assert {tensor.device.type for tensor in tensors_of(batch.clone().to("meta").surface)} == {
+        "meta"
+    }
+    if torch.cuda.is_available():
+        assert batch.pin_memory().surface.col.is_pinned()
+        assert batch.cuda().surface.device.type == "cuda"
+    assert batch.cpu().surface.num_pieces == 2

@@ -6,11 +6,15 @@ from numbers import Integral
 from torch import Tensor
 from torch_geometric.data import Data
 
-from ._native import MAX_SIZE
+from ._native import MAX_EXAMPLES, MAX_SIZE
+
+METRICS = ("geodesic", "euclidean")
 
 
 def count(value: int, name: str, least: int = 0) -> int:
     """No example is larger than ``MAX_SIZE``, so a larger count means the same."""
+    if type(value) is int and least <= value <= MAX_SIZE:  # The tests below are slow.
+        return value
     if isinstance(value, Tensor):
         value = value.item()
     if not isinstance(value, Integral) or value < least:
@@ -44,4 +48,8 @@ def attribute(data: Data, name: str) -> Tensor:
 
 
 def batch_size(value: int | None) -> int | None:
-    return None if value is None else count(value, "batch_size")
+    if value is None:
+        return None
+    if (size := count(value, "batch_size")) > MAX_EXAMPLES:
+        raise ValueError(f"'batch_size' is {value}; a call takes at most {MAX_EXAMPLES} examples")
+    return size

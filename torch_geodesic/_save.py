@@ -1,9 +1,13 @@
 """Saving that a crash cannot leave half done."""
 
+import os
+import socket
 import uuid
+from glob import escape
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
 
@@ -11,9 +15,18 @@ def save_atomically(value: Any, path: Path) -> None:
     """``torch.save`` after which ``path`` holds either its old content or all of the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, since only a rename within one file system is atomic.
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    prefix = f".{path.name}.{socket.gethostname()}"
+    partial = path.with_name(f"{prefix}.{os.getpid()}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        torch.save(value, partial)
+        with partial.open("wb") as file:
+            torch.save(value, file)
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    # A writer that was killed could not remove its own.
+    for other in path.parent.glob(f"{escape(prefix)}.*.partial"):
+        writer = other.name.split(".")[-3]
+        if writer.isdigit() and not psutil.pid_exists(int(writer)):
+            other.unlink(missing_ok=True)

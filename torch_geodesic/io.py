@@ -28,7 +28,7 @@ def read_shape(path: str | os.PathLike[str], dtype: torch.dtype = torch.float32)
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist or is not a file")
     try:
-        if path.suffix.lower() in (".obj", ".off") or path.stat().st_size == 0:
+        if path.suffix.lower() in (".obj", ".off", ".xyz") or path.stat().st_size == 0:
             return parse_shape(path.read_bytes(), path.suffix[1:].lower(), dtype)
         return _load(path, None, dtype)  # By path, since it may refer to files beside it.
     except ValueError as error:
@@ -39,6 +39,11 @@ def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float
     """:func:`read_shape` of a file's content. ``file_type`` is its extension, such as ``"obj"``."""
     if not content:
         raise ValueError("it is empty")
+    if file_type == "xyz":
+        table = parse_table(content, dtype=np.float64)
+        if table.shape[1] < 3:
+            raise ValueError("expected x, y and z at the start of each line")
+        return Data(pos=torch.tensor(table[:, :3], dtype=dtype))
     if file_type == "obj":
         return _load(io.BytesIO(_obj_geometry(content)), "obj", dtype, maintain_order=True)
     shape = _load(io.BytesIO(content), file_type, dtype)

@@ -1,6 +1,7 @@
 // The CPU extension. It is built once for each instruction set, as the module GEODESIC_MODULE.
 #include "../arrays.h"
 #include "../lengths.h"
+#include "as_given.h"
 #include "kernels.h"
 #include "parallel.h"
 
@@ -17,6 +18,24 @@ template <class Arrays>
 Arrays call(const nb::handle& allocate, int64_t size) {
   nb::gil_scoped_acquire acquire;
   return nb::cast<Arrays>(allocate(size));
+}
+
+template <class T>
+T* untouched(const Array& array) {
+  prefer_huge_pages(array.data(), array.nbytes());
+  return data<T>(array);
+}
+
+// `allocate` gives the `[2, size]` pairs, and the distances or None.
+template <class T>
+Allocate<PairOutput<T>> pair_output(const nb::handle& allocate, int64_t most, bool flip) {
+  return {[&allocate, flip](int64_t size) {
+            const auto [pairs, distance] = call<std::tuple<Array, OptionalArray>>(allocate, size);
+            int64_t* const first = untouched<int64_t>(pairs);
+            return PairOutput<T>{first + flip * size, first + !flip * size,
+                                 distance ? untouched<T>(*distance) : nullptr};
+          },
+          most};
 }
 
 // Returns the first row of the dense side that is off the surface, or -1.
@@ -63,36 +82,51 @@ void bind(nb::module_& module) {
   module.def(
       "neighbor_graph",
       [](CloudArrays cloud, OptionalArray normal, int k, double max_length, Array rowptr,
-         nb::handle allocate, int threads) {
+         nb::handle allocate, int64_t most, int threads) {
         with_scalar(std::get<0>(cloud), [&](auto zero) {
           using T = decltype(zero);
           auto edges = [&](int64_t size) {
             const auto [col, length] = call<std::tuple<Array, Array>>(allocate, size);
-            return EdgeOutput<T>{data<int32_t>(col), data<T>(length)};
+            return EdgeOutput<T>{untouched<int32_t>(col), untouched<T>(length)};
           };
           neighbor_graph<T>(cloud_of<T>(cloud), data<T>(normal), k, max_length,
-                            data<int64_t>(rowptr), edges, threads);
+                            untouched<int64_t>(rowptr), {edges, most}, threads);
         });
       },
-      "cloud"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "allocate"_a, "threads"_a);
+      "cloud"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "allocate"_a, "most"_a,
+      "threads"_a);
 
   module.def(
       "search",
       [](std::optional<GraphArrays> arrays, CloudArrays points, CloudArrays queries,
-         SearchFields fields, bool with_distance, nb::handle allocate, int threads) {
+         SearchFields fields, bool with_distance, bool flip, nb::handle allocate, int64_t most,
+         int threads) {
         return on_surface(arrays, std::get<0>(points), [&](auto zero, auto* graph) {
           using T = decltype(zero);
-          auto pairs = [&](int64_t size) {
-            const auto [query, point, distance] =
-                call<std::tuple<Array, Array, Array>>(allocate, size);
-            return PairOutput<T>{data<int64_t>(query), data<int64_t>(point), data<T>(distance)};
-          };
           search<T>(graph, cloud_of<T>(points), cloud_of<T>(queries), search_of(fields),
-                    with_distance, pairs, threads);
+                    with_distance, pair_output<T>(allocate, most, flip), threads);
         });
       },
-      "graph"_a.none(), "points"_a, "queries"_a, "search"_a, "with_distance"_a, "allocate"_a,
-      "threads"_a);
+      "graph"_a.none(), "points"_a, "queries"_a, "search"_a, "with_distance"_a, "flip"_a,
+      "allocate"_a, "most"_a, "threads"_a);
+
+  // Allocates nothing if the arrays need any conversion or have any fault.
+  module.def(
+      "search_as_given",
+      [](std::optional<GraphArrays> arrays, Array x, OptionalArray batch_x, Array y,
+         OptionalArray batch_y, SearchFields fields, bool with_distance, bool flip,
+         nb::handle allocate, int threads) {
+        const Array& like = arrays ? std::get<0>(*arrays) : x;
+        on_surface(arrays, like, [&](auto zero, auto* graph) {
+          using T = decltype(zero);
+          const Search rule = search_of(fields);
+          if (const AsGiven<T> given(graph, x, batch_x, y, batch_y, rule); given.is_sound())
+            search<T>(graph, given.points(), given.queries(), rule, with_distance,
+                      pair_output<T>(allocate, INT64_MAX, flip), threads);
+        });
+      },
+      "graph"_a.none(), "x"_a, "batch_x"_a.none(), "y"_a, "batch_y"_a.none(), "search"_a,
+      "with_distance"_a, "flip"_a, "allocate"_a, "threads"_a);
 
   module.def(
       "sample",
@@ -105,10 +139,19 @@ void bind(nb::module_& module) {
       },
       "graph"_a.none(), "points"_a, "sampling"_a, "out"_a, "threads"_a);
 
+  module.def("scatter_sum",
+             [](Array x, Array source, Array target, Array weight, Array out, int threads) {
+               with_scalar(x, [&](auto zero) {
+                 using T = decltype(zero);
+                 scatter_sum(data<T>(x), x.shape(1), data<int64_t>(source), data<int64_t>(target),
+                             data<T>(weight), weight.size(), data<T>(out), threads);
+               });
+             });
+
   module.def("distance", [](GraphArrays graph, Array source, double limit, Array out, int threads) {
     with_scalar(out, [&](auto zero) {
       using T = decltype(zero);
-      distance(graph_of<T>(graph), data<int64_t>(source), source.size(), limit, data<T>(out),
+      distance(graph_of<T>(graph), data<int64_t>(source), source.size(), limit, untouched<T>(out),
                out.shape(1), threads);
     });
   });

@@ -35,7 +35,9 @@ void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uin
       const V* query = gatherer.start(groups[example], group);
       auto distances = [&](int slot) { return tree.distances(query, slot); };
       if (search.select == Select::nearest && needed < tree.size) {
-        gatherer.keep_within(gatherer.gather_nearest(tree, needed, limit, distances));
+        gatherer.keep_within(needed > 4 * kLongestShortlist
+                                 ? gatherer.gather_many_nearest(tree, needed, limit, distances)
+                                 : gatherer.gather_nearest(tree, needed, limit, distances));
       } else {
         gatherer.gather(
             tree, distances, [&](auto) { return splat(limit); }, [&](int) { return splat(limit); });

@@ -50,6 +50,24 @@ class Gatherer {
     return bound;
   }
 
+  // For a large k. The bound is taken again whenever half as many more slots were collected, and
+  // so ends above the k-th distance.
+  template <class Distances>
+  V gather_many_nearest(const Tree<T>& tree, int k, T limit, Distances distances) {
+    const V* query = query_.data();
+    V bound = splat(limit);
+    int64_t due = k;
+    tree.walk(
+        query, [&](auto node) { return at_most(tree.box_distances(query, node), bound); },
+        [&](int begin, int end) {
+          add_leaf(tree, begin, end, distances, [&](int) { return bound; });
+          if (size_ < due) return;
+          due = int64_t(size_) + size_ / 2;
+          bound = lesser(bound_on_kth<T>(k, size_, [&](int i) { return distances_[i]; }), bound);
+        });
+    return bound;
+  }
+
   // Forgets what was collected before the bound had come down to this.
   void keep_within(V bound) {
     int kept = 0;

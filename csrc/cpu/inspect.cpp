@@ -8,14 +8,13 @@ template <class T>
 int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threads) {
   std::atomic<int> faults{0};
   parallel_ranges(rows, 1 << 14, threads, [&](int64_t begin, int64_t end) {
-    int not_finite = 0, unsorted = 0;
-    for (int64_t i = begin * dim; i < end * dim; ++i)
-      not_finite |= !(std::fabs(pos[i]) < kInfinity<T>);
+    int found = 0, unsorted = 0;
+    for (int64_t i = begin * dim; i < end * dim; ++i) found |= faults_of(pos[i]);
     if (batch) {
       unsorted = batch[begin] < (begin ? batch[begin - 1] : 0);
       for (int64_t row = begin + 1; row < end; ++row) unsorted |= batch[row] < batch[row - 1];
     }
-    faults |= not_finite * kNotFinite | unsorted * kUnsorted;
+    faults |= found | unsorted * kUnsorted;
   });
   return faults;
 }

@@ -20,7 +20,10 @@ struct EdgeOutput {
   T* length;
 };
 template <class Output>
-using Allocate = std::function<Output(int64_t size)>;
+struct Allocate {
+  std::function<Output(int64_t size)> make;
+  int64_t most;  // With more results than this, the call throws std::bad_alloc.
+};
 
 // Thrown for a row of the dense side that is not a node of the surface.
 struct OffSurface {
@@ -55,5 +58,11 @@ void sample(const Graph<T>* graph, const Cloud<T>& points, const Sampling& sampl
 template <class T>
 void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, double limit, T* out,
               int64_t width, int threads);
+
+// Adds `weight[e]` times row `source[e]` of `x` to row `target[e]` of `out`, for pairs in any
+// order.
+template <class T>
+void scatter_sum(const T* x, int64_t columns, const int64_t* source, const int64_t* target,
+                 const T* weight, int64_t pairs, T* out, int threads);
 
 }  // namespace geodesic

@@ -16,7 +16,8 @@ class Builder {
   static constexpr int lanes = kLanes<T>;
 
  public:
-  Builder(const Cloud<T>& cloud, const T* normal, int k, double max_length, int threads)
+  Builder(const Cloud<T>& cloud, const T* normal, int k, double max_length, int64_t most,
+          int threads)
       : cloud_(cloud),
         normal_(normal),
         k_(k),
@@ -30,7 +31,7 @@ class Builder {
         node_reach_(forest_.slots() / lanes * 2),
         suspects_(forest_.slots() / lanes),
         gatherers_(threads),
-        rows_(cloud.total(), true, threads) {}
+        rows_(cloud.total(), true, most, threads) {}
 
   void build(int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate) {
     for_each_group(
@@ -90,33 +91,49 @@ class Builder {
     const Tree<T>& tree = forest_[example];
     const T limit = reach_limit(max_length_, tree.scale);
     V found = splat(limit);
-    unsigned& suspects = suspects_[forest_.first_slot(example) / lanes + group] = 0;
+    Suspects& suspects = suspects_[forest_.first_slot(example) / lanes + group] = {};
     if (k_ < tree.size - 1) {
       Gatherer<T>& gatherer = gatherers_[thread];
       with_distances(example, group, gatherer, [&](auto distances) {
         found = gatherer.gather_nearest(tree, k_ + 1, limit, distances);  // Each finds itself too.
-        suspects = may_be_in_clump(tree, group, gatherer, k_, distances);
+        suspects.in_clump = may_be_in_clump(tree, group, gatherer, k_, distances);
       });
       if (looks_for_lines(tree.dim, k_))
-        suspects |= may_be_on_line(cloud_.point(cloud_.ptr[example]), tree.scale, gatherer, found);
-      suspects &= below(found, splat(limit)) & below(splat<Int<T>>(-1), tree.group_rows(group));
-      if (suspects) any_suspect_.store(true, std::memory_order_relaxed);
+        suspects.on_line =
+            may_be_on_line(cloud_.point(cloud_.ptr[example]), tree.scale, gatherer, found);
+      const unsigned may_widen =
+          below(found, splat(limit)) & below(splat<Int<T>>(-1), tree.group_rows(group));
+      suspects = {suspects.in_clump & may_widen, suspects.on_line & may_widen};
+      if (suspects.in_clump | suspects.on_line) any_suspect_.store(true, std::memory_order_relaxed);
     }
     store(reach(example) + int64_t(group) * lanes, tree.group_rows(group) < 0 ? V{} : found);
   }
 
+  TreeSpace<T> space_of(int64_t example) const {
+    const T* normals = normal_ ? normal_ + cloud_.ptr[example] * cloud_.dim : nullptr;
+    return {forest_[example], normals, reach(example), cloud_.dim};
+  }
+
   void widen_reach() {
+    Buffer<Offset<T>> directions(forest_.slots());
+    for_each_group([&](int64_t example, int group, int) {
+      const int64_t first = forest_.first_slot(example);
+      unsigned& lines = suspects_[first / lanes + group].on_line;
+      for (unsigned left = lines; left; left &= left - 1) {
+        const int lane = __builtin_ctz(left), slot = group * lanes + lane;
+        if (!on_line(space_of(example), slot, directions[first + slot])) lines ^= 1u << lane;
+      }
+    });
     Buffer<T> widened(forest_.slots());
     for_each_group([&](int64_t example, int group, int) {
-      const Tree<T>& tree = forest_[example];
-      const T* normals = normal_ ? normal_ + cloud_.ptr[example] * tree.dim : nullptr;
-      const TreeSpace<T> space{tree, normals, reach(example), tree.dim};
       const int64_t first = forest_.first_slot(example);
+      const KnownLines<T> known{&suspects_[first / lanes], &directions[first]};
+      const T limit = reach_limit(max_length_, forest_[example].scale);
       store(&widened[first + group * lanes], load(reach(example) + group * lanes));
-      for (unsigned left = suspects_[first / lanes + group]; left; left &= left - 1) {
+      const Suspects suspects = known.suspects[group];
+      for (unsigned left = suspects.in_clump | suspects.on_line; left; left &= left - 1) {
         const int slot = group * lanes + __builtin_ctz(left);
-        widened[first + slot] =
-            widened_reach(space, slot, k_, reach_limit(max_length_, tree.scale));
+        widened[first + slot] = widened_reach(space_of(example), slot, k_, limit, known);
       }
     });
     reach_ = std::move(widened);
@@ -186,7 +203,7 @@ class Builder {
       if (forest_[example].size < cloud_.size(example)) attach_repeats(example, thread);
     });
     rows_.scan(rowptr);
-    const EdgeOutput<T> out = allocate(rowptr[cloud_.total()]);
+    const EdgeOutput<T> out = allocate.make(rowptr[cloud_.total()]);
     rows_.for_each(cloud_, threads_, [&](int64_t node, int64_t example) {
       const auto row = rows_[node];
       const int64_t at = rowptr[node], first = cloud_.ptr[example];
@@ -212,7 +229,7 @@ class Builder {
   const Forest<T> forest_;
   const std::vector<Task> tasks_;
   Buffer<T> reach_, node_reach_;  // Squared and scaled: by slot, and the largest below each node.
-  Buffer<unsigned> suspects_;     // For each group, the lanes whose reach may need widening.
+  Buffer<Suspects> suspects_;
   std::atomic<bool> any_suspect_{false};
   PerThread<Gatherer<T>> gatherers_;
   Rows<T> rows_;
@@ -223,7 +240,7 @@ class Builder {
 template <class T>
 void neighbor_graph(const Cloud<T>& cloud, const T* normal, int k, double max_length,
                     int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate, int threads) {
-  Builder<T>(cloud, normal, k, max_length, threads).build(rowptr, allocate);
+  Builder<T>(cloud, normal, k, max_length, allocate.most, threads).build(rowptr, allocate);
 }
 
 template void neighbor_graph(const Cloud<float>&, const float*, int, double, int64_t*,

@@ -1,13 +1,14 @@
-// Threads, and the scratch memory that they use.
+// Threads.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
-#include <memory>
 #include <utility>
 #include <vector>
+
+#include "buffer.h"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -70,35 +71,6 @@ class PerThread {
     Value value;
   };
   std::vector<Slot> slots_;
-};
-
-// An array that only grows and, unlike std::vector, is not initialised.
-template <class Item>
-class Buffer {
- public:
-  Buffer() = default;
-  explicit Buffer(size_t capacity) { reserve(capacity); }
-
-  // Makes room for `capacity` items and keeps the first `used`.
-  Item* reserve(size_t capacity, size_t used = 0) {
-    if (capacity > capacity_) grow(capacity, used);
-    return data();
-  }
-  Item* data() const { return items_.get(); }
-  Item& operator[](size_t index) const { return items_[index]; }
-  size_t capacity() const { return capacity_; }
-
- private:
-  __attribute__((noinline)) void grow(size_t capacity, size_t used) {
-    capacity = std::max(capacity, 2 * capacity_);
-    std::unique_ptr<Item[]> larger(new Item[capacity]);
-    std::copy_n(items_.get(), used, larger.get());
-    items_ = std::move(larger);
-    capacity_ = capacity;
-  }
-
-  std::unique_ptr<Item[]> items_;
-  size_t capacity_ = 0;
 };
 
 }  // namespace geodesic

@@ -8,15 +8,20 @@ namespace geodesic {
 
 template <class T>
 class Rows {
+  static constexpr int lanes = kLanes<T>;
+
  public:
   struct Row {
-    Int<T>* index = nullptr;  // Counted within the example.
-    T* distance = nullptr;
-    int size = 0;
+    Int<T>* index;  // Counted within the example.
+    T* distance;
+    int size;
   };
 
-  Rows(int64_t rows, bool with_distance, int threads)
-      : rows_(rows), arenas_(threads), with_distance_(with_distance) {}
+  // Throws std::bad_alloc soon after the rows come to hold `most` entries.
+  Rows(int64_t rows, bool with_distance, int64_t most, int threads)
+      : rows_(rows), count_(rows), arenas_(threads), with_distance_(with_distance), room_(most) {
+    std::fill_n(rows_.data(), rows, Row{});
+  }
 
   bool with_distance() const { return with_distance_; }
   const Row& operator[](int64_t row) const { return rows_[row]; }
@@ -25,9 +30,10 @@ class Rows {
   Row& make(int64_t row, int size, int thread) {
     Arena& arena = arenas_[thread];
     const int64_t columns = with_distance_ ? 2 : 1;
-    if (arena.used + size + kLanes < T >> arena.capacity) {
-      const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 18);
-      arena.capacity = std::max<int64_t>(doubled, size + kLanes<T>);
+    if (arena.used + size + lanes > arena.capacity) {
+      if ((room_ -= arena.used) < 0) throw std::bad_alloc();
+      const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 21);
+      arena.capacity = std::max<int64_t>(doubled, size + lanes);
       arena.blocks.emplace_back(arena.capacity * columns);
       arena.used = 0;
     }
@@ -40,17 +46,22 @@ class Rows {
   // Fills `offsets`, one longer than the rows, with where each would start if laid end to end.
   void scan(int64_t* offsets) const {
     int64_t total = 0;
-    for (const Row& row : rows_) *offsets++ = std::exchange(total, total + row.size);
+    for (int64_t row = 0; row < count_; ++row)
+      *offsets++ = std::exchange(total, total + rows_[row].size);
     *offsets = total;
   }
 
   // Calls `body(row, example)` for every row, of which `cloud` has one for each point.
   template <class Body>
   void for_each(const Cloud<T>& cloud, int threads, Body body) const {
-    parallel_ranges(rows_.size(), 512, threads, [&](int64_t begin, int64_t end) {
+    parallel_ranges(count_, 512, threads, [&](int64_t begin, int64_t end) {
       int64_t example = cloud.example_of(begin);
       for (int64_t row = begin; row < end; ++row) {
         while (row >= cloud.ptr[example + 1]) ++example;
+        // Rows were made in the order of a tree, so they lie scattered.
+        const Row& ahead = rows_[std::min(row + 12, count_ - 1)];
+        __builtin_prefetch(ahead.index);
+        __builtin_prefetch(ahead.distance);
         body(row, example);
       }
     });
@@ -62,9 +73,11 @@ class Rows {
     int64_t used = 0, capacity = 0;
   };
 
-  std::vector<Row> rows_;
+  Buffer<Row> rows_;
+  int64_t count_;
   PerThread<Arena> arenas_;
   bool with_distance_;
+  std::atomic<int64_t> room_;
 };
 
 }  // namespace geodesic

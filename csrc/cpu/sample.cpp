@@ -3,6 +3,7 @@
 #include "../hashes.h"
 #include "kernels.h"
 #include "locate.h"
+#include "renumbered.h"
 #include "sweep.h"
 #include "tree.h"
 
@@ -36,14 +37,17 @@ class Pyramid {
     stale_.reserve(total + 1);
     stale_count_ = 0;
     std::fill_n(gaps(), size, kInfinity<T>);
-    for (int64_t point = 0; point < size; point += lanes) touch(int(point));
+    for (int64_t point = 0; point < size; point += lanes) mark(int(point / (lanes * kFan)));
   }
 
   T gap(int point) const { return gaps()[point]; }
 
   GEODESIC_INLINE void lower(int point, T gap) {
-    gaps()[point] = std::min(gaps()[point], gap);
-    touch(point);
+    const T old = gaps()[point];
+    gaps()[point] = std::min(old, gap);
+    // Most points do not hold their lane's maximum, and reading a block is slow in a large cloud.
+    const int block = unsigned(point) / (lanes * kFan);
+    mark(block, levels_ < 4 || old >= vectors_[start_[1] + block][point % lanes]);
   }
 
   Widest<T> widest() {
@@ -73,10 +77,10 @@ class Pyramid {
 
  private:
   T* gaps() const { return reinterpret_cast<T*>(vectors_.data()); }
-  GEODESIC_INLINE void touch(int point) { mark(unsigned(point) / (lanes * kFan)); }
-  GEODESIC_INLINE void mark(int block) {
+  GEODESIC_INLINE void mark(int block, bool stale = true) {
     stale_[stale_count_] = block;
-    stale_count_ += !std::exchange(is_stale_[block], true);
+    stale_count_ += stale & !is_stale_[block];
+    is_stale_[block] |= stale;
   }
 
   Buffer<V> vectors_;
@@ -91,13 +95,13 @@ class GeodesicGaps {
  public:
   static constexpr bool kSquared = false;
 
-  void reset(const Graph<T>& graph, int64_t example, int points, const int32_t* node_of,
-             const typename Residents<T>::Example& homes) {
-    graph_ = graph;
-    first_node_ = graph.nodes.ptr[example];
+  void reset(const Graph<T>& graph, int64_t example, int points, int samples,
+             const int32_t* node_of, const typename Residents<T>::Example& homes) {
+    const int nodes = graph.nodes.size(example);
+    // A node is lowered about ln(samples) times, which must pay for a copy.
+    graph_ = view_.of(graph, example, samples > 32);
     node_of_ = node_of;
     homes_ = &homes;
-    const int nodes = graph.nodes.size(example);
     std::fill_n(labels_.reserve(nodes), nodes, kInfinity<T>);
     std::fill_n(queued_.reserve(nodes), nodes, false);
     queue_.reserve(nodes + 1);
@@ -109,7 +113,7 @@ class GeodesicGaps {
   // Label correction from one source, on top of the earlier labels. Each round first lists the
   // offers that improve a neighbour, reading only, and then takes them.
   __attribute__((noinline)) Widest<T> add(int sample) {
-    const int64_t first_node = first_node_;
+    const int64_t first_node = view_.first_node();
     const int64_t* const rowptr = graph_.rowptr + first_node;
     const int32_t* const col = graph_.col;
     const T* const length = graph_.length;
@@ -117,7 +121,7 @@ class GeodesicGaps {
     bool* const queued = queued_.data();
     int32_t* const queue = queue_.data();
     pyramid_.lower(sample, -1);
-    labels[queue[0] = node_of_[sample]] = 0;
+    labels[queue[0] = view_.number(node_of_[sample])] = 0;
     for (int64_t count = 1; count > 0;) {
       const int64_t waiting =
           count > kWideFront ? hold_back(queue, count, [=](int node) { return labels[node]; }) : 0;
@@ -127,7 +131,7 @@ class GeodesicGaps {
         const T from = labels[node];
         const int64_t begin = rowptr[node], end = rowptr[node + 1];
         queued[node] = false;
-        homes_->for_each(node, [&](int point, T) { pyramid_.lower(point, from); });
+        homes_->for_each(view_.original(node), [&](int point, T) { pyramid_.lower(point, from); });
         const int64_t room = offers + end - begin + kLanes<T>;
         int32_t* const targets = targets_.reserve(room, offers);
         T* const values = values_.reserve(room, offers);
@@ -165,13 +169,13 @@ class GeodesicGaps {
   static constexpr int kWideFront = 96;
 
   Graph<T> graph_{};
-  int64_t first_node_ = 0;
   const int32_t* node_of_ = nullptr;
   const typename Residents<T>::Example* homes_ = nullptr;
   Buffer<T> labels_, values_;
   Buffer<bool> queued_;
   Buffer<int32_t> queue_, targets_;
   Pyramid<T> pyramid_;
+  Renumbered<T> view_;
 };
 
 // Skips each subtree whose box is farther from the new sample than its widest gap.
@@ -249,7 +253,7 @@ void sample_examples(const Cloud<T>& points, const Sampling& sampling, int64_t* 
     const int count = int(sampling.out_ptr[example + 1] - sampling.out_ptr[example]);
     if (count == 0) return;
     Gaps& gaps = all_gaps[thread];
-    reset(gaps, example);
+    reset(gaps, example, count);
     int64_t* chosen = out + sampling.out_ptr[example];
     int point = first_sample(sampling, example, size);
     chosen[0] = points.ptr[example] + point;
@@ -275,14 +279,14 @@ void sample(const Graph<T>* graph, const Cloud<T>& points, const Sampling& sampl
     const Forest<T> forest(points, safe_scales(points, points, threads), nullptr, threads);
     return sample_examples<EuclideanGaps<T>>(
         points, sampling, out, threads,
-        [&](EuclideanGaps<T>& gaps, int64_t example) { gaps.reset(forest[example]); });
+        [&](EuclideanGaps<T>& gaps, int64_t example, int) { gaps.reset(forest[example]); });
   }
   const Places places = locate(graph->nodes, points, true, threads);
   const Residents<T> residents(*graph, points, places, threads);
   sample_examples<GeodesicGaps<T>>(
-      points, sampling, out, threads, [&](GeodesicGaps<T>& gaps, int64_t example) {
-        gaps.reset(*graph, example, points.size(example), places.node.data() + points.ptr[example],
-                   residents[example]);
+      points, sampling, out, threads, [&](GeodesicGaps<T>& gaps, int64_t example, int count) {
+        gaps.reset(*graph, example, points.size(example), count,
+                   places.node.data() + points.ptr[example], residents[example]);
       });
 }
 

@@ -1,8 +1,10 @@
 // Radius and kNN along a surface: each group of nearby queries shares one sweep.
+#include "../weights.h"
 #include "candidates.h"
 #include "euclidean_search.h"
 #include "kernels.h"
 #include "locate.h"
+#include "nearest_sources.h"
 #include "shortlist.h"
 #include "sweep.h"
 #include "tree.h"
@@ -54,8 +56,9 @@ struct Searcher {
       due = work + work / 2;
       list_points(homes, points);
       if (size < k) continue;
-      if (k > 48) {
-        bound = lesser(bound_on_kth(k), bound);
+      if (k > kLongestShortlist) {
+        bound = lesser(bound_on_kth<T>(k, size, [&](int i) { return distances[entries[i].slot]; }),
+                       bound);
         continue;
       }
       shortlist.reset(k);
@@ -63,28 +66,6 @@ struct Searcher {
         if (at_most(distances[entries[i].slot], bound)) shortlist.offer(distances[entries[i].slot]);
       bound = lesser(shortlist.kth(), bound);
     }
-  }
-
-  // Slightly above the k-th lowest distance listed. A shortlist would cost k for each point.
-  V bound_on_kth(int k) const {
-    auto enough = [&](V cut) {
-      IntVec<T> count{};
-      for (int i = 0; i < size; ++i) count -= distances[entries[i].slot] <= cut;
-      return count >= k;
-    };
-    V low{}, high{};
-    for (int i = 0; i < size; ++i) {
-      const V distance = distances[entries[i].slot];
-      high = distance < kInfinity<T> ? greater(distance, high) : high;
-    }
-    high = enough(high) ? high : kInfinity<T>;
-    for (int pass = 0; pass < 10; ++pass) {
-      const V middle = low / 2 + high / 2;
-      const auto holds = enough(middle);
-      low = holds ? low : middle;
-      high = holds ? middle : high;
-    }
-    return high;
   }
 
   Sweep<T> sweep;
@@ -98,6 +79,21 @@ struct Searcher {
 };
 
 template <class T>
+void write_nearest_sources(const NearestSources<T>& found, int k, const Cloud<T>& targets,
+                           int64_t example, const Places& places, Rows<T>& rows, int thread) {
+  for (int64_t target = targets.ptr[example]; target < targets.ptr[example + 1]; ++target) {
+    const auto* labels = found[places.node[target]];
+    int size = 0;
+    while (size < k && labels[size].distance < kInfinity<T>) ++size;
+    const auto row = rows.make(target, size, thread);
+    for (int i = 0; i < size; ++i) {
+      row.index[i] = labels[i].source;
+      row.distance[i] = labels[i].distance;
+    }
+  }
+}
+
+template <class T>
 void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<T>& queries,
                      const Search& search, Rows<T>& rows, int threads) {
   const bool bipartite = search.loop == Loop::bipartite;
@@ -109,13 +105,17 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
   const Forest<T> groups(queries, safe_scales(queries, queries, threads), nullptr, threads);
   const T limit = round_radius<T>(search.radius);
   const int needed = search.nearest_needed();
+  auto spreads = [&](int64_t example) {
+    return search.dense == Dense::queries &&
+           NearestSources<T>::pays(points.size(example), queries.size(example), search.cap);
+  };
 
   const std::vector<Task> tasks = groups.tasks();
   PerThread<Searcher<T>> searchers(threads);
   parallel_for(tasks.size(), threads, [&](int64_t task, int thread) {
     const int64_t example = tasks[task].example, first_node = graph.nodes.ptr[example];
     const int size = points.size(example);
-    if (size == 0 || graph.nodes.size(example) == 0) return;
+    if (size == 0 || graph.nodes.size(example) == 0 || spreads(example)) return;
     Searcher<T>& searcher = searchers[thread];
     Sweep<T>& sweep = searcher.sweep;
     const auto& homes = residents[example];
@@ -151,6 +151,17 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
   });
 
   if (search.dense != Dense::queries) return;
+  std::vector<int64_t> sparse;
+  for (int64_t example = 0; example < points.examples; ++example)
+    if (spreads(example)) sparse.push_back(example);
+  parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
+    const int64_t example = sparse[task];
+    const int k = std::min(search.cap, points.size(example));
+    NearestSources<T> found;
+    found.spread(graph, example, residents[example], k);
+    write_nearest_sources(found, k, queries, example, from, rows, thread);
+  });
+
   std::vector<uint8_t> stranded(queries.total());
   for (int64_t row = 0; row < queries.total(); ++row) stranded[row] = rows[row].size == 0;
   if (std::count(stranded.begin(), stranded.end(), 1))
@@ -163,19 +174,20 @@ template <class T>
 void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queries,
             const Search& search, bool with_distance, const Allocate<PairOutput<T>>& allocate,
             int threads) {
-  Rows<T> rows(queries.total(), with_distance, threads);
+  Rows<T> rows(queries.total(), with_distance, allocate.most, threads);
   graph ? geodesic_search(*graph, points, queries, search, rows, threads)
         : euclidean_search(points, queries, nullptr, search, rows, threads);
 
   const Buffer<int64_t> offsets(queries.total() + 1);
   rows.scan(offsets.data());
-  const PairOutput<T> out = allocate(offsets[queries.total()]);
+  const PairOutput<T> out = allocate.make(offsets[queries.total()]);
   rows.for_each(queries, threads, [&](int64_t query, int64_t example) {
     const auto row = rows[query];
     const int64_t at = offsets[query], first_point = points.ptr[example];
     std::fill_n(out.query + at, row.size, query);
     for (int i = 0; i < row.size; ++i) out.point[at + i] = first_point + row.index[i];
     if (with_distance) std::copy_n(row.distance, row.size, out.distance + at);
+    if (search.dense == Dense::queries) distances_to_weights(out.distance + at, row.size);
   });
 }
 

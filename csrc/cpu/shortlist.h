@@ -36,4 +36,29 @@ class Shortlist {
   int k_ = 0;
 };
 
+// Each offer costs k, so beyond this `bound_on_kth` is quicker.
+constexpr int kLongestShortlist = 48;
+
+// In each lane, slightly above the k-th lowest of `value(i)` for i below `size`. NaN does not
+// count.
+template <class T, class Value>
+Vec<T> bound_on_kth(int k, int size, Value value) {
+  using V = Vec<T>;
+  auto enough = [&](V cut) {
+    IntVec<T> count{};
+    for (int i = 0; i < size; ++i) count -= value(i) <= cut;
+    return count >= k;
+  };
+  V low{}, high{};
+  for (int i = 0; i < size; ++i) high = value(i) < kInfinity<T> ? greater(value(i), high) : high;
+  high = enough(high) ? high : kInfinity<T>;
+  for (int pass = 0; pass < 10; ++pass) {
+    const V middle = low / 2 + high / 2;
+    const auto holds = enough(middle);
+    low = holds ? low : middle;
+    high = holds ? middle : high;
+  }
+  return high;
+}
+
 }  // namespace geodesic

@@ -20,8 +20,8 @@ GEODESIC_INLINE void prefetch_edges(const Graph<T>& graph, int64_t node) {
 }
 
 // Moves the entries that should wait, by `distance(entry)`, to the start and returns their number.
-template <class Distance>
-int64_t hold_back(int32_t* queue, int64_t count, Distance distance) {
+template <class Entry, class Distance>
+int64_t hold_back(Entry* queue, int64_t count, Distance distance) {
   const auto cut = front_cut(count, [&](int64_t i) { return distance(queue[i]); });
   int64_t waiting = 0;
   for (int64_t i = 0; i < count; ++i) {
@@ -59,6 +59,7 @@ class Sweep {
       // calloc leaves the pages that are never touched unmapped.
       slot_of_.reset(static_cast<int32_t*>(calloc(size, sizeof(int32_t))));
       if (!slot_of_) throw std::bad_alloc();
+      prefer_huge_pages(slot_of_.get(), size * sizeof(int32_t));
       mapped_ = size;
     }
   }

@@ -46,6 +46,30 @@ struct TreeSpace {
   }
 };
 
+// For each group, the lanes that the quick tests below suspect.
+struct Suspects {
+  unsigned in_clump, on_line;
+};
+
+// One example's suspects, once `on_line` has confirmed those on lines and found their directions.
+template <class T>
+struct KnownLines {
+  const Suspects* suspects;
+  const Offset<T>* directions;
+
+  bool may_be_in_clump(int slot) const {
+    return suspects[slot / kLanes<T>].in_clump >> slot % kLanes<T> & 1;
+  }
+
+  bool on_line(const TreeSpace<T>& space, int slot, Offset<T>& along) const {
+    if (!(suspects[slot / kLanes<T>].on_line >> slot % kLanes<T> & 1))
+      return geodesic::on_line(space, slot,
+                               along);  // One at the limit of its reach is never tested.
+    along = directions[slot];
+    return true;
+  }
+};
+
 // After `gather_nearest` of k + 1 points. A clump's gap either lies among those, or beyond them,
 // and then no more points than the largest clump has can be close by.
 template <class T, class Distances>

@@ -111,6 +111,7 @@ NB_MODULE(_cuda, module) {
   BIND(geodesic_search);
   BIND(euclidean_search);
   BIND(compact);
+  BIND(weigh);
   BIND(geodesic_sample);
   BIND(euclidean_sample);
   BIND(distance);

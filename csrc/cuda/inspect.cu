@@ -13,11 +13,10 @@ void Kernels<T>::inspect(const Queue& queue, Cloud<T> cloud, int64_t rows, const
     if (i >= rows) return;
     const int64_t example = batch ? batch[i] : 0;
     int faults = batch && example < (i ? batch[i - 1] : 0) ? kUnsorted : 0;
-    for (int axis = 0; axis < cloud.dim; ++axis)
-      if (!(std::fabs(cloud.point(i)[axis]) < kInfinity<T>)) faults |= kNotFinite;
+    for (int axis = 0; axis < cloud.dim; ++axis) faults |= faults_of(cloud.point(i)[axis]);
     if (faults) atomicOr(reinterpret_cast<unsigned long long*>(report + kFaults), faults);
     if (i == rows - 1) report[kExamples] = example < INT32_MAX ? example + 1 : example;
-    if (faults || example >= cloud.examples) raise_to(stop, 1);
+    if (faults & ~kHuge || example >= cloud.examples) raise_to(stop, 1);
   });
 }
 

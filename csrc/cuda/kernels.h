@@ -104,6 +104,7 @@ struct Kernels {
   // `ends` holds the running totals of the sizes.
   static void compact(const Queue&, Results<T> results, const int64_t* ends, int64_t rows,
                       int64_t pairs, int64_t* out, T* distance);
+  static void weigh(const Queue&, const int64_t* ends, int64_t rows, T* distance);
 
   // sample.cu
   static void geodesic_sample(const Queue&, Graph<T> graph, int64_t nodes, Cloud<T> points,

@@ -1,4 +1,5 @@
 // Radius and kNN along a surface.
+#include "../weights.h"
 #include "candidates.cuh"
 
 namespace geodesic {
@@ -101,6 +102,14 @@ void Kernels<T>::compact(const Queue& queue, Results<T> results, const int64_t* 
     out[pair] = query;
     out[pairs + pair] = results.point[from];
     if (results.distance) distance[pair] = results.distance[from];
+  });
+}
+
+template <class T>
+void Kernels<T>::weigh(const Queue& queue, const int64_t* ends, int64_t rows, T* distance) {
+  for_each(queue, rows, [=] __device__(int64_t row) {
+    const int64_t start = row ? ends[row - 1] : 0;
+    distances_to_weights(distance + start, ends[row] - start);
   });
 }
 

@@ -20,9 +20,10 @@ def stand_up(data: Data, up: str) -> Data:
     return _apply(data, torch.eye(3).roll(1 - "xyz".index(up), dims=1))
 
 
-def mirror(data: Data) -> Data:
-    """Half of the time. ShapeNet's shapes face along x, so this swaps left and right."""
-    return _apply(data, torch.tensor([1.0, 1, -1]).diag()) if torch.rand(()) < 0.5 else data
+def mirror(data: Data, axis: str = "z") -> Data:
+    """Half of the time. The default swaps left and right in ShapeNet, whose shapes face along x."""
+    signs = torch.tensor([-1.0 if name == axis else 1.0 for name in "xyz"])
+    return _apply(data, signs.diag()) if torch.rand(()) < 0.5 else data
 
 
 def stretch(data: Data, low: float = 0.9, high: float = 1.1) -> Data:

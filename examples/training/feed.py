@@ -9,7 +9,9 @@ import torch_geometric.transforms as T
 from torch_geometric.data import Batch, Data, Dataset
 
 from torch_geodesic import Surface
+from torch_geodesic.models import Network
 from torch_geodesic.surface import stored
+from torch_geodesic.transforms import DistanceProfile
 
 from .augment import rotate, stand_up
 from .recipe import Recipe
@@ -21,15 +23,20 @@ class Prepare:
 
     normalise: Callable[[Data], Data]
     up: str
-    normals: bool
+    network: Network
     own_surface: bool  # False has the network estimate one from the points
 
     def __call__(self, shape: Data) -> Data:
-        if self.normals and "normal" not in shape:
+        config = self.network.config
+        if config["use_normals"] and "normal" not in shape:
             shape.normal = T.GenerateMeshNormals()(shape).norm
         shape = self.normalise(stand_up(shape, self.up))
         keys = ["pos", "normal", "y", "category", *(stored.KEYS if self.own_surface else ())]
         kept = Data(**{key: shape[key] for key in keys if key in shape})
+        if config["in_channels"]:
+            profile = DistanceProfile(config["in_channels"], metric=config["metric"])
+            face = shape.face if self.own_surface and "face" in shape else None
+            kept.x = profile(Data(**kept.to_dict(), face=face)).x
         return kept.apply(lambda value: value.float() if value.is_floating_point() else value)
 
 
@@ -37,8 +44,7 @@ class Prepare:
 class Shapes(torch.utils.data.Dataset):
     """A split as the network takes it. Each shape knows its ``number`` in the split."""
 
-    dataset: Dataset
-    prepare: Prepare
+    dataset: Dataset  # already prepared
     recipe: Recipe
     training: bool
 
@@ -46,7 +52,7 @@ class Shapes(torch.utils.data.Dataset):
         return len(self.dataset)
 
     def __getitem__(self, number: int) -> Data:
-        shape = self.prepare(self.dataset[number])
+        shape = self.dataset[number]
         if self.training:
             for change in self.recipe.augment:
                 shape = change(shape)
@@ -76,7 +82,7 @@ def kept_points(data: Batch, geodesic: bool) -> tuple[Data, Surface | None]:
         return data, None
     surface = Surface.from_data(data) if geodesic and has_surface(data) else None
     kept = Data(**{key: data[key] for key in ("y", "category") if key in data})
-    for key in ("pos", "normal", "batch", "y"):
+    for key in ("x", "pos", "normal", "batch", "y"):
         if key in data and len(data[key]) == len(data.keep):  # y may be per shape
             kept[key] = data[key][data.keep]
     return kept, surface

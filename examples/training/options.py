@@ -21,7 +21,7 @@ METRICS = ["geodesic", "euclidean"]
 # Passed to the model under the same names; the first group to all but PointNet.
 NEIGHBOURHOOD_OPTIONS = (
     *("metric", "sampler", "select", "propagation_metric", "use_distance"),
-    *("centres", "radius_scale", "max_num_neighbors"),
+    *("normalize", "centres", "radius_scale", "max_num_neighbors"),
 )
 # These belong to one call, and a checkpoint does not remember them.
 _OF_THE_CALL = (
@@ -132,6 +132,7 @@ def _make_parser(example: Example) -> ArgumentParser:
     add("--select", choices=["uniform", "nearest", "first"], help="what an overfull ball keeps")
     add("--propagation-metric", choices=METRICS)
     add("--use-distance", action=BooleanOptionalAction, help="as a feature of each neighbour")
+    add("--normalize", action=BooleanOptionalAction, help="divides offsets by the radius")
     add("--normals", action="store_true", help="as features of each point")
     add("--centres", metavar="N", type=positive_int, nargs="+", help="one count per level")
     add("--radius-scale", metavar="X", type=positive_float, help="a factor on every radius")

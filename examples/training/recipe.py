@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch_geometric.data import Data
+
+_ADAMW = partial(torch.optim.AdamW, fused=True)
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Recipe:
     batch_size: int
     lr: float
     width: int = 64
-    optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
+    optimizer: Callable[..., torch.optim.Optimizer] = _ADAMW
     weight_decay: float = 0.05
     decay_steps: int | None = None  # the rate falls by a fifth this often; None is a cosine
     label_smoothing: float = 0.0

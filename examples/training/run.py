@@ -10,6 +10,7 @@ from typing import Any
 import lightning as L
 import torch
 
+from torch_geodesic.datasets import ShapeDataset
 from torch_geodesic.models import Network
 
 from . import options, results
@@ -66,10 +67,12 @@ class Job:
         if network is not None:
             _check_fits(network.metadata, self.facts, args)
         prepare = Prepare(
-            example.normalise, splits.up, args.normals, self.facts["surface"] != "estimated"
+            example.normalise, splits.up, self.network, self.facts["surface"] != "estimated"
         )
         self.shapes = {
-            name: Shapes(getattr(splits, name), prepare, self.recipe, training=name == "train")
+            name: Shapes(
+                ShapeDataset(map(prepare, getattr(splits, name))), self.recipe, name == "train"
+            )
             for name in ("train", "val", "test")
         }
         self.learner = Learner(

@@ -250,8 +250,8 @@ def test_the_cache_follows_a_changed_file(text_root, tmp_path, kind):
 
 
 def test_an_interrupted_write_leaves_no_cache(text_root, tmp_path, monkeypatch):
-    def save_half(value, path):
-        path.write_bytes(b"PK")
+    def save_half(value, file):
+        file.write(b"PK")
         raise KeyboardInterrupt
 
     monkeypatch.setattr(torch, "save", save_half)

@@ -10,10 +10,8 @@ export KINETO_LOG_LEVEL=6 # One test uses torch's profiler, which would log each
 
 tests=(tests/cuda)
 if [ "$check" = memory ]; then
-  tests+=(tests/ops tests/surface/test_from_{points,edges}.py tests/test_euclidean.py)
-  # The sanitizer must come before torch's allocations, and it needs the C++ runtime's exceptions.
-  LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
-  export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=0
+  tests+=(tests/fuzz tests/ops tests/surface/test_from_{points,edges}.py tests/test_euclidean.py)
+  . tests/support/sanitizer.sh
 fi
 [ $# -eq 0 ] || tests=("$@")
 exec pytest -q --capture=sys -k emulated "${tests[@]}"

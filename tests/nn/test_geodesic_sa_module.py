@@ -164,3 +164,16 @@ def test_bad_input_is_refused(cloud):
         layer(x, pos[:50], batch[:50])
     with pytest.raises(ValueError, match="sorted"):
         layer(x, pos, batch.flip(0))
+
+
+def test_normalize_divides_offsets_and_distances_by_each_radius(cloud):
+    x, pos, batch = cloud
+    found = []
+    for normalize in (False, True):
+        nets = [torch.nn.Identity()] * 2
+        layer = GeodesicSAModule(0.5, [0.25, 0.5], nets, use_distance=True, normalize=normalize)
+        found.append(layer.eval()(x[:, :1], pos, batch)[0])
+    factors = pos.new_tensor([1, 4, 4, 4, 4, 1, 2, 2, 2, 2])
+    assert torch.equal(found[1], found[0] * factors)
+    with pytest.raises(ValueError, match="finite and above 0"):
+        GeodesicSAModule(0.5, 0.0, nets[0], normalize=True)

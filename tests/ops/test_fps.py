@@ -6,7 +6,7 @@ from clouds import batch_of, grid, rand, scenes, sphere
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geodesic import Surface, euclidean, geodesic_fps
+from torch_geodesic import Surface, euclidean, geodesic_distance, geodesic_fps
 
 METHODS = ["farthest", "kmeans++"]
 
@@ -120,3 +120,15 @@ def test_randomness(device, ops, method):
     seeded = ops.fps(x, batch, method=method, seed=5)
     assert torch.equal(seeded[:100] + 200, seeded[100:])
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_a_cloud_large_enough_to_be_renumbered(device):
+    pos = torch.cat([sphere(7), sphere(140_000)]).to(device)
+    batch = batch_of([7, 140_000]).to(device)
+    surface = Surface.from_points(pos, batch)
+    for rows in (slice(7, None), slice(7, None, 2)):
+        x = pos[rows]
+        index = geodesic_fps(x, batch[rows], surface=surface, num_samples=40, random_start=False)
+        nodes = torch.arange(len(pos), device=device)[rows]
+        gaps = geodesic_distance(surface, nodes[index])[:, nodes - 7].cummin(dim=0).values
+        assert torch.equal(index[1:], gaps.argmax(dim=1)[:-1])

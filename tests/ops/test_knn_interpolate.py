@@ -1,12 +1,13 @@
+import emulation
 import numpy as np
 import oracle
 import pytest
 import torch
-from clouds import grid, rand, scenes
+from clouds import grid, rand, scenes, sphere
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geodesic import euclidean, geodesic_knn_interpolate
+from torch_geodesic import Surface, euclidean, geodesic_knn, geodesic_knn_interpolate
 
 
 @given(scene=scenes(), k=st.sampled_from([3, 1, 8]), geodesic=st.booleans())
@@ -77,3 +78,20 @@ def test_targets_without_a_source_raise(device, ops):
         ops.knn_interpolate(pos[:2], pos[:2], pos, batch[:2], batch)
     with pytest.raises(ValueError, match="'x' must have a row for each"):
         ops.knn_interpolate(pos[:3], pos[:2], pos)
+
+
+@pytest.mark.parametrize(("size", "sources", "k"), [(5000, 2, 3), (5000, 90, 5), (140_000, 12, 3)])
+def test_few_sources_for_many_targets(device, size, sources, k):
+    # The second sphere has no source, and half of the sources are off the surface.
+    pos = torch.cat([sphere(size), sphere(30) + 5]).double().to(device)
+    surface, x = Surface.from_points(pos), pos[:sources].clone()
+    x[::2] *= 1.001
+    if size > 5000 and emulation.LIBRARY:
+        pytest.skip("the CUDA back end searches from each target, which takes too long on the host")
+    pairs, distance = geodesic_knn(pos, x, len(pos), surface=surface, return_distance=True)
+    matrix = torch.cdist(pos, x, compute_mode="donot_use_mm_for_euclid_dist")
+    matrix[pairs[1], pairs[0]] = distance
+    nearest, source = matrix.topk(min(k, sources), largest=False)
+    weight = torch.zeros_like(matrix).scatter_(1, source, nearest.clamp(min=1e-30) ** -2)
+    found = geodesic_knn_interpolate(torch.eye(sources).to(pos), x, pos, k=k, surface=surface)
+    torch.testing.assert_close(found, weight / weight.sum(dim=1, keepdim=True))

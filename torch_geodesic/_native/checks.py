@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from .records import MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Side
+from . import soundness
+from .records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Side
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
@@ -29,11 +30,12 @@ def indices(tensor: Tensor, name: str) -> Tensor:
         tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool
     ):
         raise ValueError(f"'{name}' must hold integers, got {tensor.dtype}; use .long()")
-    return tensor.long().contiguous()
+    return tensor.long().contiguous().resolve_neg()
 
 
 def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Graph | None]:
     """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
+    graph = graph and soundness.checked(graph)
     placed = {"surface": None if graph is None else graph.pos}
     given = {name: t for s in sides for name, t in ((s.name, s.pos), (s.batch_name, s.batch))}
     same_device(**given, **placed)
@@ -42,7 +44,7 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
     shapes = [(side.name, side.pos.size(1)) for side in sides]
     if graph is not None:
         shapes.append(("surface", graph.pos.size(1)))
-        graph = conform_graph(graph, dtype)
+        graph = graph_in(dtype, graph)
     for name, dim in shapes[1:]:
         if dim != shapes[0][1]:
             raise ValueError(
@@ -52,14 +54,12 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
     return sides, graph
 
 
-def conform_graph(graph: Graph, dtype: torch.dtype) -> Graph:
-    pos, ptr, rowptr, col, length = (tensor.contiguous() for tensor in graph)
-    fits = pos.dim() == 2 and rowptr.shape == (len(pos) + 1,) and col.shape == length.shape
-    if not fits or any(tensor.device != pos.device for tensor in graph):
-        raise ValueError(
-            "the tensors of 'surface' do not belong together; make it with a Surface.from_* method"
-        )
-    return Graph(pos.to(dtype), ptr, rowptr, col, length.to(dtype))
+def graph_in(dtype: torch.dtype, graph: Graph) -> Graph:
+    return graph._replace(pos=_as(dtype, graph.pos), length=_as(dtype, graph.length))
+
+
+def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 def _conform_side(side: Side, dtype: torch.dtype) -> Side:
@@ -80,7 +80,7 @@ def _conform_side(side: Side, dtype: torch.dtype) -> Side:
                 f"[{pos.size(0)}], got {list(batch.shape)}"
             )
         batch = indices(batch, batch_name)
-    return Side(pos.to(dtype).contiguous().resolve_neg(), batch, name, batch_name)
+    return Side(_as(dtype, pos).contiguous().resolve_neg(), batch, name, batch_name)
 
 
 def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -> int:
@@ -95,14 +95,38 @@ def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -
             f"'{side.batch_name}' must be sorted and not negative; reorder it and '{side.name}' "
             f"by {side.batch_name}.argsort(stable=True)"
         )
-    if last >= MAX_SIZE:
-        raise ValueError(f"'{side.batch_name}' holds {last}; number the examples from 0")
+    if last >= MAX_EXAMPLES:
+        raise ValueError(
+            f"'{side.batch_name}' holds {last} but a call takes at most {MAX_EXAMPLES} examples; "
+            "number the examples from 0"
+        )
     if batch_size is not None and last >= batch_size:
         raise ValueError(
             f"'{side.batch_name}' holds example {last} but 'batch_size' is {batch_size}; "
             "raise 'batch_size' or leave it out"
         )
     return last + 1 if batch_size is None else batch_size
+
+
+def comparable(sides: Sequence[Side]) -> None:
+    """Raises if a huge coordinate would round the squared distances of its example to zero."""
+    sides = [side for side in sides if side.is_position]
+    sizes = [side.pos.abs().amax(dim=1) for side in sides]
+    batches = [
+        torch.zeros_like(size, dtype=torch.long) if side.batch is None else side.batch
+        for side, size in zip(sides, sizes, strict=True)
+    ]
+    size, (examples, example) = torch.cat(sizes), torch.cat(batches).unique(return_inverse=True)
+    largest = size.new_zeros(len(examples)).scatter_reduce_(0, example, size, "amax")[example]
+    # What `safe_scale` of csrc/lengths.h leaves, less the digits that a coordinate has.
+    span = 2.0**-81 if size.dtype == torch.float32 else 2.0**-799
+    lost = largest.square().isinf() & (size > 0) & (size < largest * span)
+    if lost.any():
+        names = " or ".join(f"'{side.name}'" for side in sides)
+        raise ValueError(
+            f"{names} has a coordinate of {largest[lost][0]:.3g}, beside which {size.dtype} cannot "
+            f"measure points of size {size[lost][0]:.3g}; leave such padding out"
+        )
 
 
 def first_without_source(sources: Cloud, targets: Cloud) -> Tensor:

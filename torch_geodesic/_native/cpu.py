@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import to_dlpack
 
-from . import checks
+from . import checks, memory, soundness
 from .records import (
     Cloud,
     Graph,
@@ -37,6 +38,9 @@ def _widest_extension() -> ModuleType:
 
 
 _kernels = _widest_extension()
+_LONG = torch.empty(0, dtype=torch.long, device="cpu")
+# So few that their pairs always fit in `memory.GRANTED_BYTES`.
+_FEW_COORDINATES = 5000
 
 
 def _run(name: str, *args: Any) -> Any:
@@ -57,10 +61,12 @@ def prepare(
     Given :class:`Neighbors`, it builds the surface on ``sides[dense]``.
     """
     examples = len(surface.ptr) - 1 if isinstance(surface, Graph) else 1
-    for side in sides:
+    faults = [_run("inspect", side.pos, side.batch) for side in sides]
+    for side, found in zip(sides, faults, strict=True):
         last = -1 if len(side.pos) == 0 else 0 if side.batch is None else int(side.batch[-1])
-        faults = _run("inspect", side.pos, side.batch)
-        examples = max(examples, checks.count_examples(side, faults, last, batch_size))
+        examples = max(examples, checks.count_examples(side, found, last, batch_size))
+    if any(faults):
+        checks.comparable(sides)
     clouds = [Cloud(side.pos, _offsets(side, examples)) for side in sides]
     if isinstance(surface, Neighbors):
         return Scene(clouds, _neighbor_graph(clouds[dense], surface))
@@ -84,7 +90,12 @@ def _neighbor_graph(cloud: Cloud, neighbors: Neighbors) -> Graph:
         return export(tuple(edges))
 
     k, max_length, normal = neighbors
-    _run("neighbor_graph", cloud, normal, k, max_length, rowptr, allocate)
+    # Ties and widening can add edges, but not many times over.
+    most = memory.room_for(len(pos) * min(4 * k, len(pos)), 4 + 3 * pos.itemsize)
+    try:
+        _run("neighbor_graph", cloud, normal, k, max_length, rowptr, allocate, most)
+    except MemoryError:
+        raise memory.exhausted("the surface's edges", "lower 'k' or use fewer points") from None
     return Graph(pos, ptr, rowptr, *edges)
 
 
@@ -94,19 +105,75 @@ def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
     return out
 
 
-def search(scene: Scene, rule: Search, with_distance: bool) -> tuple[Tensor, Tensor]:
+class _Pairs:
+    """Allocates the results of a search when the kernel knows their number."""
+
+    __slots__ = ("distance", "dtype", "pairs")
+
+    def __init__(self, distance_dtype: torch.dtype | None) -> None:
+        self.dtype = distance_dtype
+        self.pairs: Tensor | None = None
+        self.distance: Tensor | None = None
+
+    def __call__(self, size: int) -> Any:
+        self.pairs = _LONG.new_empty((2, size))
+        if self.dtype is None:
+            return to_dlpack(self.pairs), None
+        self.distance = _LONG.new_empty(size, dtype=self.dtype)
+        return to_dlpack(self.pairs), to_dlpack(self.distance)
+
+
+def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple[Tensor, Tensor]:
     graph, points, queries = scene.graph, scene.clouds[0], scene.clouds[-1]
     if rule.interpolate:
         checks.has_sources(int(checks.first_without_source(points, queries)))
-    out: list[Tensor] = []
-
-    def allocate(size: int) -> Any:
-        out.extend([points.ptr.new_empty(2, size), points.pos.new_empty(size * with_distance)])
-        return export((*out[0].unbind(), out[1]))
-
-    if (row := _run("search", graph, points, queries, rule, with_distance, allocate)) >= 0:
+    out = _Pairs(points.pos.dtype if with_distance else None)
+    # A pair is held twice: as it is found, and in the output.
+    bytes_each = 16 + points.pos.itemsize * (3 if with_distance else 1)
+    most = memory.room_for(len(queries.pos) * min(rule.cap, len(points.pos)), bytes_each)
+    try:
+        row = _run("search", graph, points, queries, rule, with_distance, flip, out, most)
+    except MemoryError:
+        remedy = "lower 'r', 'max_num_neighbors' or 'k', or search for fewer queries at a time"
+        raise memory.exhausted("the pairs", remedy) from None
+    if row >= 0:
         raise OffSurfaceError(row)
-    return out[0], out[1]
+    assert out.pairs is not None
+    return out.pairs, points.pos.new_empty(0) if out.distance is None else out.distance
+
+
+@torch.compiler.disable
+def search_as_given(
+    x: Tensor,
+    y: Tensor,
+    surface: Sequence[Tensor],
+    batch_x: Tensor | None,
+    batch_y: Tensor | None,
+    rule: tuple[float, int, int, int, int],
+    with_distance: bool,
+    flip: bool,
+) -> tuple[Tensor, Tensor | None] | None:
+    """A small search with no step in Python; ``None`` for input that needs one or has a fault."""
+    if x.numel() + y.numel() > _FEW_COORDINATES or x.is_neg() or y.is_neg():
+        return None
+    if surface and not (
+        soundness.is_known(surface) and surface[4].is_cpu and surface[4].dtype == x.dtype
+    ):
+        return None
+    out = _Pairs(x.dtype if with_distance else None)
+    _kernels.search_as_given(
+        tuple(map(to_dlpack, surface)) or None,
+        to_dlpack(x),
+        None if batch_x is None else to_dlpack(batch_x),
+        to_dlpack(y),
+        None if batch_y is None else to_dlpack(batch_y),
+        rule,
+        with_distance,
+        flip,
+        out,
+        torch.get_num_threads(),
+    )
+    return None if out.pairs is None else (out.pairs, out.distance)
 
 
 def sample(scene: Scene, sampling: Sampling, total: int) -> Tensor:
@@ -117,6 +184,17 @@ def sample(scene: Scene, sampling: Sampling, total: int) -> Tensor:
 
 
 def distance(graph: Graph, source: Tensor, limit: float, width: int) -> Tensor:
+    if len(source) * width > memory.room_for(len(source) * width, graph.pos.itemsize):
+        raise memory.exhausted(f"{len(source)} x {width} distances", "take fewer sources at a time")
     out = graph.pos.new_empty(len(source), width)
     _run("distance", graph, source, limit, out)
+    return out
+
+
+def scatter_sum(x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int) -> Tensor:
+    """The one function without a CUDA twin: a GPU sorts the pairs quickly enough."""
+    for index, size, name in (source, len(x), "source"), (target, targets, "target"):
+        checks.in_range(*checks.bounds(index).tolist(), size, name)
+    out = x.new_zeros(targets, x.size(1))
+    _run("scatter_sum", *(t.contiguous().resolve_neg() for t in (x, source, target, weight)), out)
     return out

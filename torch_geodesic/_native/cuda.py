@@ -52,7 +52,7 @@ def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
     return out
 
 
-def search(scene: Scene, rule: Search, with_distance: bool) -> tuple[Tensor, Tensor]:
+def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple[Tensor, Tensor]:
     run, graph, points, queries = scene.run, scene.graph, scene.clouds[0], scene.clouds[-1]
     rows, options = len(queries.pos), (rule, scene.largest)
     if graph is not None:
@@ -88,7 +88,9 @@ def search(scene: Scene, rule: Search, with_distance: bool) -> tuple[Tensor, Ten
         results = find(ends - results.sizes, 0, pairs)
     out, distance = run.empty((2, pairs), torch.long), run.empty(pairs * with_distance)
     run("compact", results, ends, rows, pairs, out, distance)
-    return out, distance
+    if rule.interpolate:
+        run("weigh", ends, rows, distance)
+    return out.flip(0) if flip else out, distance
 
 
 def sample(scene: Scene, sampling: Sampling, total: int) -> Tensor:

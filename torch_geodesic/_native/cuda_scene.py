@@ -10,8 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import launcher
-from .checks import count_examples
+from . import checks, launcher
 from .launcher import Launcher
 from .records import Cloud, Graph, Neighbors, OffSurfaceError, Side, with_examples
 
@@ -153,7 +152,9 @@ def prepare(
     *found, (stopped, edges, largest, _, _) = map(Report._make, launcher.fetch(reports))
     for side, fields in zip(sides, found, strict=True):
         last = fields.examples - 1
-        examples = max(examples, count_examples(side, fields.faults, last, batch_size))
+        examples = max(examples, checks.count_examples(side, fields.faults, last, batch_size))
+    if any(fields.faults for fields in found):
+        checks.comparable(sides)
     if stopped:  # Only with over a thousand more examples than points, or than the surface has.
         return prepare(sides, batch_size, surface, dense, examples)
     if found[dense].misses:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, cuda, launcher
+from . import checks, cpu, cuda, eager, launcher, soundness
 from .edges import graph_from_edges
 from .records import Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
 
@@ -64,7 +64,7 @@ def _prepared(
 
 def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     # A surface must not move with the caller's tensor, or a stale one could not be recognised.
-    return graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone())[:]
+    return soundness.vouch_for(graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone()))[:]
 
 
 def _from_points(
@@ -119,11 +119,11 @@ def _search(
     radius: float,
     cap: int,
     select: int,
-    loop: bool,
-    interpolate: bool,
+    loop: int,
+    interpolate: int,
     with_distance: bool,
+    flip: bool,
 ) -> tuple[Tensor, Tensor]:
-    """Pairs as rows (query, point), and their distances if asked. No ``y`` makes it a graph."""
     if y is None:
         sides = [Side(x, batch_x, "x", "batch")]
     else:
@@ -132,23 +132,50 @@ def _search(
             Side(x, batch_x, f"{prefix}x", "batch_x"),
             Side(y, batch_y, f"{prefix}y", "batch_y"),
         ]
-    rule = Search(radius, cap, select, 0 if y is not None else 1 if loop else 2, int(interpolate))
-    with _prepared(sides, batch_size, geodesic, surface, int(interpolate)) as (backend, scene):
-        return backend.search(scene, rule, with_distance)
+    rule = Search(radius, cap, select, loop, interpolate)
+    with _prepared(sides, batch_size, geodesic, surface, interpolate) as (backend, scene):
+        return backend.search(scene, rule, with_distance, flip)
 
 
 def _fake_search(
     x: Tensor, y: Tensor | None, surface: Sequence[Tensor], *options: Any
 ) -> tuple[Tensor, Tensor]:
     dtype = checks.working_dtype([x, x if y is None else y, *surface[:1]])
-    pairs, with_distance = _unknown_size(), options[-1]
+    pairs, with_distance = _unknown_size(), options[-2]
     return (
         x.new_empty(2, pairs, dtype=torch.long),
         x.new_empty(pairs if with_distance else 0, dtype=dtype),
     )
 
 
-search = _register(_search, _fake_search)
+_search_op = _register(_search, _fake_search)
+
+
+def search(
+    x: Tensor,
+    y: Tensor | None,
+    surface: Sequence[Tensor],
+    batch_x: Tensor | None,
+    batch_y: Tensor | None,
+    batch_size: int | None,
+    geodesic: bool,
+    rule: tuple[float, int, int, int, int],
+    with_distance: bool,
+    flip: bool,
+) -> tuple[Tensor, Any]:
+    """Pairs as rows (query, point) or the ``flip`` of that, and their distances if asked.
+
+    ``rule`` has the fields of :class:`Search`. No ``y`` makes it a graph.
+    """
+    needs_no_build = bool(surface) or not geodesic
+    if needs_no_build and batch_size is None and eager.is_unobserved(x, y, batch_x, batch_y):
+        queries, batch = (x, batch_x) if y is None else (y, batch_y)
+        found = cpu.search_as_given(x, queries, surface, batch_x, batch, rule, with_distance, flip)
+        if found is not None:
+            return found
+    x, y = x.detach(), None if y is None else y.detach()
+    given = x, y, surface, batch_x, batch_y, batch_size, geodesic
+    return _search_op(*given, *rule, with_distance, flip)
 
 
 def _sample(
@@ -186,7 +213,7 @@ sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=tor
 
 
 def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
-    graph = checks.conform_graph(Graph(*surface), checks.working_dtype(surface[:1]))
+    graph = checks.graph_in(surface[0].dtype, soundness.checked(Graph(*surface)))
     checks.same_device(surface=graph.pos, source=source)
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu
+from . import checks, cpu, soundness
 from .records import Cloud, Graph, Side
 
 _builder = import_module("._mesh", __package__)
@@ -108,22 +108,23 @@ def graph_from_mesh(
     rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
     col = np.concatenate([col + start for col, start in zip(cols, starts, strict=True)])
     graph = _as_graph(clouds[-1], rowptr, col, np.concatenate(lengths))
-    return Graph(*(tensor.to(pos.device) for tensor in graph))
+    return soundness.vouch_for(Graph(*(tensor.to(pos.device) for tensor in graph)))
 
 
 @torch.compiler.disable
 def graph_from_stored(
     pos: Tensor, batch: Tensor | None, edge_index: Tensor, stretch: Tensor
 ) -> Graph | None:
-    """The graph with lengths ``stretch [E]`` times the chords, if ``csrc/mesh/restore.h`` can."""
-    tensors = [pos, edge_index, stretch]
-    if not all(tensor.is_cpu for tensor in tensors) or edge_index.dtype != torch.long:
+    """The graph with lengths ``stretch [E]`` times the chords, if ``csrc/mesh/restore.h`` can.
+
+    The points and indices are as ``checks`` leaves them.
+    """
+    if not pos.is_cpu:
         return None
-    sides, _ = checks.conform([Side(pos.detach(), batch, "pos", "batch")], None)
-    ((nodes, ptr),) = cpu.prepare(sides, None, None, 0).clouds
-    arguments = nodes.double(), ptr, edge_index.contiguous(), stretch.detach().double().contiguous()
+    ((nodes, ptr),) = cpu.prepare([Side(pos, batch, "pos", "batch")], None, None, 0).clouds
+    arguments = nodes.double(), ptr, edge_index, stretch.detach().double().contiguous()
     arrays = _builder.restore_graph(*(argument.numpy() for argument in arguments))
-    return arrays and _as_graph(Cloud(nodes, ptr), *arrays)
+    return arrays and soundness.vouch_for(_as_graph(Cloud(nodes, ptr), *arrays))
 
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:

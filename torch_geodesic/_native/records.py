@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
 DEFAULT_K = 10
-# Of rows in a call, and of examples. Kernels index nodes with 32 bits and pad to whole vectors.
+# Of rows in a call. Kernels index nodes with 32 bits and pad to whole vectors.
 MAX_SIZE = 2**31 - 2**16
+# Every example number up to the last takes a few hundred bytes, even if it has no points.
+MAX_EXAMPLES = 2**24
 
 SELECT = ("uniform", "nearest", "first")
 NOT_FINITE, UNSORTED = 1, 2
@@ -50,7 +52,7 @@ class Search(NamedTuple):
     cap: int
     select: int
     loop: int  # 0 with two sides; in a graph, 1 keeps loops and 2 drops them.
-    interpolate: int  # 1 makes the queries the dense side.
+    interpolate: int  # 1 makes the queries the dense side, and turns distances into weights.
 
 
 class Sampling(NamedTuple):

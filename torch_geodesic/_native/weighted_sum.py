@@ -6,24 +6,39 @@ import torch
 from torch import Tensor
 from torch_geometric.index import index2ptr
 
+from . import cpu, eager
 
-@torch.library.custom_op("torch_geodesic::weighted_sum", mutates_args=())
-def weighted_sum(
+
+def weighted_sum(x: Tensor, pairs: Tensor, weight: Tensor, targets: int) -> Tensor:
+    """``out[t] += weight[e] * x[s]`` for the ``pairs (t, s)``, which are sorted by target.
+
+    It is differentiable in ``x`` to any order.
+    """
+    needs_gradient = x.requires_grad and torch.is_grad_enabled()
+    compute = _compute if not needs_gradient and eager.is_unobserved(x) else _operator
+    return compute(x, pairs[1], pairs[0], weight, targets, True)
+
+
+def _compute(
     x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int, is_sorted: bool
 ) -> Tensor:
-    """``out[target[e]] += weight[e] * x[source[e]]``, differentiable in ``x`` to any order."""
     if x.numel() == 0 or targets == 0:
         return x.new_zeros(targets, x.size(1))
+    if not is_sorted and x.is_cpu:
+        return cpu.scatter_sum(x.detach(), source, target, weight, targets)
     if not is_sorted:
         target, order = target.sort(stable=True)
         source, weight = source[order], weight[order]
-    first = index2ptr(target, targets)[:-1]
-    return torch.nn.functional.embedding_bag(
-        source, x.detach().contiguous(), first, mode="sum", per_sample_weights=weight
-    )
+    offsets, rows = index2ptr(target, targets), x.detach().contiguous()
+    return torch.embedding_bag(
+        rows, source, offsets, per_sample_weights=weight, include_last_offset=True
+    )[0]
 
 
-@weighted_sum.register_fake
+_operator = torch.library.custom_op("torch_geodesic::weighted_sum", _compute, mutates_args=())
+
+
+@_operator.register_fake
 def _fake(
     x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int, is_sorted: bool
 ) -> Tensor:
@@ -37,7 +52,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     source, target, weight = ctx.saved_tensors
-    return weighted_sum(grad, target, source, weight, ctx.sources, False), *(None,) * 5
+    return _operator(grad, target, source, weight, ctx.sources, False), *(None,) * 5
 
 
-weighted_sum.register_autograd(_backward, setup_context=_save)
+_operator.register_autograd(_backward, setup_context=_save)

@@ -1,6 +1,8 @@
 """Preprocessing the files of a data set in worker processes."""
 
 import multiprocessing
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -48,6 +50,18 @@ def read_in_parallel(
     return dict(zip(in_order, progress, strict=True))
 
 
+def _start_worker() -> None:
+    torch.set_num_threads(1)
+
+    # If the parent is killed, a worker would wait for ever, and hold the cache's lock.
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
 def _in_workers(
     files: Files,
     names: list[PurePosixPath],
@@ -62,7 +76,7 @@ def _in_workers(
         with files.blame(name):
             return future.result()
 
-    pool = ProcessPoolExecutor(num_workers, initializer=torch.set_num_threads, initargs=(1,))
+    pool = ProcessPoolExecutor(num_workers, initializer=_start_worker)
     try:
         for name in names:
             pending.append((name, pool.submit(processes[name], name, files.read(name, bytes))))

@@ -37,7 +37,7 @@ class SetAbstractionNet(Network):
         shared_dropout: The dropout after each block of the levels.
         k: The number of coarse points that propagation interpolates between; ``None`` for all.
         propagation_metric: The ``metric`` of propagation.
-        metric, sampler, select, use_distance: Those of every :class:`GeodesicSAModule`.
+        metric, sampler, select, use_distance, normalize: Those of every :class:`GeodesicSAModule`.
     """
 
     def __init__(
@@ -60,6 +60,7 @@ class SetAbstractionNet(Network):
         sampler: str = "fps",
         select: str = "uniform",
         use_distance: bool = False,
+        normalize: bool = False,
     ) -> None:
         super().__init__(locals())
         depth = len(levels) + (global_widths is not None)
@@ -72,7 +73,8 @@ class SetAbstractionNet(Network):
 
         channels = self.feature_channels + 3 * use_position
         skip_channels = [self.feature_channels + 3 + num_categories]
-        shared = {key: self.config[key] for key in ("metric", "sampler", "select", "use_distance")}
+        options = ("metric", "sampler", "select", "use_distance", "normalize")
+        shared = {key: self.config[key] for key in options}
         self.levels = ModuleList()
         for level in levels:
             abstraction, channels = _abstraction(channels, shared_dropout, **{**shared, **level})

@@ -2,8 +2,6 @@
 
 from torch import Tensor
 
-METRICS = ("geodesic", "euclidean")
-
 
 def check_features(name: str, x: Tensor | None, pos: Tensor) -> None:
     """Too many rows would otherwise go unnoticed, as layers only gather from ``x``."""

@@ -4,7 +4,7 @@ from torch.nn import Module
 from .. import _arguments, euclidean
 from ..ops import geodesic_knn_interpolate
 from ..surface import Surface
-from ._checks import METRICS, check_features
+from ._checks import check_features
 from ._origin import find_origin, remember
 from ._shared_mlp import shared_mlp
 
@@ -24,7 +24,7 @@ class FPModule(Module):
 
     def __init__(self, k: int, nn: Module, *, metric: str = "geodesic") -> None:
         super().__init__()
-        _arguments.choice(metric, "metric", METRICS)
+        _arguments.choice(metric, "metric", _arguments.METRICS)
         self.k = k
         self.nn = nn
         self.metric = metric

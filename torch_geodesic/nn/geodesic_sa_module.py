@@ -10,7 +10,7 @@ from .. import _arguments, euclidean
 from ..ops import geodesic_fps, geodesic_radius
 from ..ops._search import Select
 from ..surface import Surface
-from ._checks import METRICS, check_features
+from ._checks import check_features
 from ._origin import find_origin, remember
 from ._segment_max import segments_of
 from ._shared_mlp import Gathered, shared_mlp
@@ -42,6 +42,8 @@ class GeodesicSAModule(Module):
             ``"geodesic_fps"`` or ``"geodesic_kmeans++"``.
         select: Which points an overfull ball keeps: ``"uniform"``, ``"nearest"`` or ``"first"``.
         use_distance: Appends the distance from ``i`` to ``j`` to the input of ``nn``.
+        normalize: Divides ``pos_j - pos_i`` and the distance by the radius, so that ``nn`` sees
+            them at the size of its other inputs and learns from them sooner.
 
     Example:
         >>> from torch_geometric.nn import MLP
@@ -50,6 +52,8 @@ class GeodesicSAModule(Module):
         >>> x.shape
         torch.Size([25, 64])
     """
+
+    normalize = False  # for a pickled layer that lacks it
 
     def __init__(
         self,
@@ -63,9 +67,10 @@ class GeodesicSAModule(Module):
         sampler: str = "fps",
         select: Select = "uniform",
         use_distance: bool = False,
+        normalize: bool = False,
     ) -> None:
         super().__init__()
-        _arguments.choice(metric, "metric", METRICS)
+        _arguments.choice(metric, "metric", _arguments.METRICS)
         _arguments.choice(sampler, "sampler", list(SAMPLERS))
         _arguments.choice(select, "select", get_args(Select))
         if num_samples is not None:
@@ -80,6 +85,7 @@ class GeodesicSAModule(Module):
         self.sampler = sampler
         self.select = select
         self.use_distance = use_distance
+        self.normalize = normalize
 
         nets = list(nn) if isinstance(nn, Sequence | ModuleList) else [nn]
         # A single scale is `conv`, as in PyG's examples, so that their state dicts load.
@@ -91,6 +97,8 @@ class GeodesicSAModule(Module):
                 "need one nn and one max_num_neighbors per radius, at least one; got "
                 f"{len(radii)} of r, {len(nets)} of nn and {len(caps)} of max_num_neighbors"
             )
+        if normalize and not all(0 < radius < float("inf") for radius in radii):
+            raise ValueError(f"'normalize' needs radii that are finite and above 0; got {r}")
 
     def forward(
         self, x: Tensor | None, pos: Tensor, batch: Tensor | None, surface: Surface | None = None
@@ -122,7 +130,8 @@ class GeodesicSAModule(Module):
             pairs, distance = radius(
                 pos, centres, r, batch, centre_batch, cap, select=self.select, return_distance=True
             )
-            features.append(conv(x, pos, centres, pairs, distance if self.use_distance else None))
+            distance = distance if self.use_distance else None
+            features.append(conv(x, pos, centres, pairs, distance, r if self.normalize else None))
         return torch.cat(features, dim=1), remember(centres, origin), centre_batch
 
     def _sample(self, pos: Tensor, batch: Tensor | None, surface: Surface | None) -> Tensor:
@@ -146,7 +155,8 @@ class GeodesicSAModule(Module):
 
     def extra_repr(self) -> str:
         count = "ratio" if self.num_samples is None else "num_samples"
-        names = (count, "r", "max_num_neighbors", "metric", "sampler", "select", "use_distance")
+        names = [count, "r", "max_num_neighbors", "metric", "sampler", "select"]
+        names += ["use_distance", "normalize"]
         return ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
 
 
@@ -158,13 +168,21 @@ class _BallConv(Module):
         self.local_nn = local_nn
 
     def forward(
-        self, x: Tensor | None, pos: Tensor, centres: Tensor, pairs: Tensor, distance: Tensor | None
+        self,
+        x: Tensor | None,
+        pos: Tensor,
+        centres: Tensor,
+        pairs: Tensor,
+        distance: Tensor | None,
+        unit: float | None,
     ) -> Tensor:
         centre, point = pairs[0], pairs[1]
         # index_select has a much faster backward pass than indexing has.
         columns = [pos.index_select(0, point) - centres.index_select(0, centre)]
         if distance is not None:
             columns.append(distance.to(pos.dtype)[:, None])
+        if unit is not None:
+            columns = [column / unit for column in columns]
         return shared_mlp(
             self.local_nn,
             columns,

@@ -59,19 +59,20 @@ def search(
     *,
     loop: bool = False,
     interpolate: bool = False,
+    flip: bool = False,
 ) -> Pairs:
+    """With ``interpolate``, the distances come back as each source's weight."""
     pairs, distance = library.search(
-        x.detach(),
-        _arguments.detached(y),
+        x,
+        y,
         tensors_of(metric.surface),
         batch_x,
         batch_y,
         _arguments.batch_size(batch_size),
         metric.geodesic,
-        *rule,
-        bool(loop),
-        interpolate,
+        (*rule, 0 if y is not None else 1 if loop else 2, int(interpolate)),
         bool(return_distance),
+        flip,
     )
     return (pairs, distance) if return_distance else pairs
 
@@ -86,8 +87,7 @@ def search_graph(
     batch_size: int | None,
     return_distance: bool,
 ) -> Pairs:
-    flip = _arguments.choice(flow, "flow", ("target_to_source", "source_to_target"))
-    found = search(metric, rule, x, None, batch, None, batch_size, return_distance, loop=loop)
-    if not flip:
-        return found
-    return (found[0].flip(0), found[1]) if return_distance else found.flip(0)
+    flip = bool(_arguments.choice(flow, "flow", ("target_to_source", "source_to_target")))
+    return search(
+        metric, rule, x, None, batch, None, batch_size, return_distance, loop=loop, flip=flip
+    )

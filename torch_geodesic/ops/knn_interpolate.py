@@ -1,6 +1,5 @@
 import torch
 from torch import Tensor
-from torch_geometric.index import index2ptr
 
 from .._native import checks
 from .._native.weighted_sum import weighted_sum
@@ -54,29 +53,19 @@ def interpolate(
     batch_y: Tensor | None,
     k: int,
 ) -> Tensor:
-    checks.same_device(pos_x=pos_x, x=x)
-    if x.dim() == 0 or x.size(0) != pos_x.size(0):
+    if x.device != pos_x.device:
+        checks.same_device(pos_x=pos_x, x=x)
+    if x.dim() == 0 or pos_x.dim() == 0 or x.size(0) != pos_x.size(0):
         raise ValueError(
-            f"'x' must have a row for each of the {pos_x.size(0)} points of 'pos_x', got shape "
+            f"'x' must have a row for each point of 'pos_x', {list(pos_x.shape)}, got shape "
             f"{list(x.shape)}"
         )
-    rule, targets = nearest(k, least=1), pos_y.size(0)
-    pairs, distance = search(
-        metric, rule, pos_x, pos_y, batch_x, batch_y, None, True, interpolate=True
+    pairs, weight = search(
+        metric, nearest(k, least=1), pos_x, pos_y, batch_x, batch_y, None, True, interpolate=True
     )
-    target, source = pairs[0], pairs[1]
-
-    # Relative to the nearest source, which comes first, weights lie in [0, 1] at any scale.
-    if torch.compiler.is_compiling():  # index2ptr is faster, but must know the number of targets.
-        first = torch.searchsorted(target, torch.arange(targets, device=target.device))
-    else:
-        first = index2ptr(target, targets)[:-1]
-    closest = distance.index_select(0, first).index_select(0, target)
-    weight = torch.where(distance == closest, 1.0, closest / distance).square()
-    total = weight.new_zeros(targets).index_add_(0, target, weight)
+    if x.dim() == 2 and x.dtype == weight.dtype:
+        return weighted_sum(x, pairs, weight, pos_y.size(0))
     dtype = x.dtype if x.is_floating_point() else torch.get_default_dtype()
     wide = torch.promote_types(dtype, torch.float32)
-    weight = (weight / total.index_select(0, target)).to(wide)
-    features = x.to(wide).unsqueeze(-1).flatten(1)
-    out = weighted_sum(features, source, target, weight, targets, True)
-    return out.view(targets, *x.shape[1:]).to(dtype)
+    out = weighted_sum(x.to(wide).unsqueeze(-1).flatten(1), pairs, weight.to(wide), pos_y.size(0))
+    return out.view(pos_y.size(0), *x.shape[1:]).to(dtype)

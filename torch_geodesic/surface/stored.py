@@ -15,6 +15,7 @@ from torch_geometric.data import Data
 
 from .._native import checks, library
 from .._native.mesh import graph_from_stored
+from .._native.records import Side
 
 KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
 
@@ -39,21 +40,29 @@ def read(data: Data) -> Sequence[Tensor]:
     """The tensors of the stored surface at the present ``pos``."""
     if missing := [key for key in KEYS if key not in data]:
         raise _stale(f"has lost {' and '.join(missing)}")
-    edge_index, stretch = data.surface_edge_index, data.surface_edge_stretch
-    if len(data.surface_node) != len(data.pos):
-        raise _stale(f"was built on {len(data.surface_node)} points, but 'pos' has {len(data.pos)}")
-    size = torch.bincount(data.batch) if data.batch is not None else torch.tensor([len(data.pos)])
-    ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(data.pos.device)
-    if not torch.equal(data.surface_node, _numbering(ptr)):
+    edge_index, stretch, numbering = (data[key] for key in KEYS)
+    pos, batch, *_ = checks.conform([Side(data.pos.detach(), data.batch, "pos", "batch")], None)[0][
+        0
+    ]
+    checks.same_device(pos=pos, **{key: data[key] for key in KEYS})
+    if numbering.dim() > 0 and len(numbering) != len(pos):
+        raise _stale(f"was built on {len(numbering)} points, but 'pos' has {len(pos)}")
+    size = (
+        torch.tensor([len(pos)])
+        if batch is None
+        else batch.unique_consecutive(return_counts=True)[1]
+    )
+    ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(pos.device)
+    if not torch.equal(numbering, _numbering(ptr)):
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
     if stretch.dim() != 1 or edge_index.shape != (2, len(stretch)):
         raise _stale("has edges and stretches that do not match")
-    if graph := graph_from_stored(data.pos, data.batch, edge_index, stretch):
+    edge_index = checks.indices(edge_index, "surface_edge_index")
+    if graph := graph_from_stored(pos, batch, edge_index, stretch):
         return graph
     low, high = checks.bounds(edge_index).tolist()
-    checks.in_range(low, high, len(data.pos), "surface_edge_index")
-    length = stretch.detach() * _chords(data.pos, edge_index)
-    return library.from_edges(data.pos.detach(), data.batch, edge_index, length)
+    checks.in_range(low, high, len(pos), "surface_edge_index")
+    return library.from_edges(pos, batch, edge_index, stretch.detach() * _chords(pos, edge_index))
 
 
 def _chords(pos: Tensor, edge_index: Tensor) -> Tensor:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,8 +10,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native import DEFAULT_K, library
+from .._native import DEFAULT_K, library, soundness
 from .._native.mesh import graph_from_mesh
+from .._native.records import Graph
 from . import stored
 from .mesh_options import mesh_settings
 
@@ -175,10 +177,11 @@ class Surface:
     @property
     def num_pieces(self) -> int:
         """The number of connected pieces in the whole batch. Different pieces are ``inf`` apart."""
+        graph = soundness.checked(Graph(*tensors_of(self)))
         links = (
-            np.ones(len(self.col), dtype=bool),
-            self.col.cpu().numpy(),
-            self.rowptr.cpu().numpy(),
+            np.ones(len(graph.col), dtype=bool),
+            graph.col.cpu().numpy(),
+            graph.rowptr.cpu().numpy(),
         )
         matrix = csr_array(links, shape=(self.num_nodes, self.num_nodes))
         return int(connected_components(matrix, directed=False, return_labels=False))
@@ -189,7 +192,26 @@ class Surface:
 
     def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Surface":
         """The same surface on ``device``."""
-        return Surface(*(t.to(device=device, non_blocking=non_blocking) for t in tensors_of(self)))
+        return self._moved(lambda tensor: tensor.to(device=device, non_blocking=non_blocking))
+
+    # PyG's `Data` and torch's `DataLoader` call these three on whatever a batch holds.
+    def cpu(self) -> "Surface":
+        return self.to("cpu")
+
+    def cuda(
+        self, device: torch.device | int | None = None, non_blocking: bool = False
+    ) -> "Surface":
+        return self._moved(lambda tensor: tensor.cuda(device, non_blocking=non_blocking))
+
+    def pin_memory(self) -> "Surface":
+        return self._moved(Tensor.pin_memory)
+
+    def _moved(self, move: Callable[[Tensor], Tensor]) -> "Surface":
+        tensors = tensors_of(self)
+        moved = [move(tensor) for tensor in tensors]
+        if not torch.compiler.is_compiling() and soundness.is_known(tensors):
+            soundness.vouch_for(Graph(*moved))
+        return Surface(*moved)
 
     def __repr__(self) -> str:
         return (

@@ -1,0 +1,55 @@
+// Scratch memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace geodesic {
+
+// For memory that has not been touched yet. On a million points, faulting in ordinary pages and
+// missing their translations takes longer than the search itself.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const uintptr_t begin = (uintptr_t(memory) + kHugePage - 1) & ~(kHugePage - 1);
+  const uintptr_t end = (uintptr_t(memory) + bytes) & ~(kHugePage - 1);
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+}
+
+// An array that only grows and, unlike std::vector, is not initialised.
+template <class Item>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t capacity) { reserve(capacity); }
+
+  // Makes room for `capacity` items and keeps the first `used`.
+  Item* reserve(size_t capacity, size_t used = 0) {
+    if (capacity > capacity_) grow(capacity, used);
+    return data();
+  }
+  Item* data() const { return items_.get(); }
+  Item& operator[](size_t index) const { return items_[index]; }
+  size_t capacity() const { return capacity_; }
+
+ private:
+  __attribute__((noinline)) void grow(size_t capacity, size_t used) {
+    capacity = std::max(capacity, 2 * capacity_);
+    std::unique_ptr<Item[]> larger(new Item[capacity]);
+    prefer_huge_pages(larger.get(), capacity * sizeof(Item));
+    std::copy_n(items_.get(), used, larger.get());
+    items_ = std::move(larger);
+    capacity_ = capacity;
+  }
+
+  std::unique_ptr<Item[]> items_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace geodesic

@@ -1,0 +1,51 @@
+import numpy as np
+import oracle
+import pytest
+import torch
+from clouds import sphere
+from torch_geometric.data import Batch, Data
+
+from torch_geodesic import Surface
+from torch_geodesic.transforms import DistanceProfile
+
+
+def strip(stations, fold=0.0):
+    """A narrow strip from 0 to 2, whose second half is turned by the angle ``fold``."""
+    beyond = (stations - 1).clamp(min=0)
+    x, z = stations - beyond + beyond * np.cos(fold), beyond * np.sin(fold)
+    pos = torch.cat([torch.stack([x, torch.full_like(x, y), z], dim=1) for y in (0, 0.01)])
+    low, n = torch.arange(len(stations) - 1), len(stations)
+    face = [torch.stack([low, low + 1, low + n]), torch.stack([low + 1, low + n + 1, low + n])]
+    return Data(pos=pos, face=torch.cat(face, dim=1))
+
+
+def test_quantiles_of_a_cloud_are_those_of_dijkstras_distances(device):
+    pos = sphere(101).to(device)
+    distances = oracle.from_nodes(Surface.from_points(pos), torch.arange(101))
+    expected = np.quantile(distances, [0.125, 0.375, 0.625, 0.875], axis=1, method="inverted_cdf")
+    np.testing.assert_allclose(DistanceProfile(4)(Data(pos=pos)).x.cpu(), expected.T, rtol=1e-5)
+
+
+def test_area_counts_and_not_the_density_of_vertices():
+    stations = torch.cat([torch.linspace(0, 0.5, 900), torch.linspace(0.5, 2, 101)[1:]])
+    assert DistanceProfile(2)(strip(stations)).x[0].tolist() == pytest.approx([0.5, 1.5], abs=0.03)
+
+
+def test_a_pose_changes_only_the_euclidean_control():
+    flat, folded = (strip(torch.linspace(0, 2, 101), fold) for fold in (0, 2.5))
+    torch.testing.assert_close(*(DistanceProfile()(s).x for s in (flat, folded)), atol=0.03, rtol=0)
+    control = DistanceProfile(metric="euclidean")
+    assert (control(flat).x - control(folded).x).max() > 0.5
+
+
+def test_features_are_appended_and_other_pieces_count_by_straight_distance():
+    pos = torch.cat([sphere(50), sphere(50) + torch.tensor([100.0, 0, 0])])
+    x = DistanceProfile(2)(Data(pos=pos, x=torch.arange(100.0))).x
+    assert torch.equal(x[:, 0], torch.arange(100.0))
+    assert (x[:, 1] < 4).all()
+    assert ((x[:, 2] - 100).abs() < 2).all()
+
+
+def test_a_batch_is_refused():
+    with pytest.raises(ValueError, match="before batching"):
+        DistanceProfile()(Batch.from_data_list([Data(pos=sphere(5))]))

@@ -1,0 +1,85 @@
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from .. import _arguments, euclidean
+from .._native.checks import working_dtype
+from .._native.mesh import conform_faces
+from ..ops import geodesic_distance, geodesic_fps
+from ..surface import Surface
+from ._base import Transform
+
+
+class DistanceProfile(Transform):
+    """Gives each point features that no pose changes: quantiles of its distances to the shape.
+
+    A fingertip is far from most of a body and the navel is near, however the limbs are held. The
+    distances follow ``Surface.from_data(data)`` and are in the units of ``pos``. They are taken to
+    evenly spread landmarks, each of which stands for the area nearest to it, or without ``face``
+    for that number of points. A landmark that cannot be reached counts by straight distance.
+
+    Args:
+        num_features: The number of evenly spaced quantiles, which are appended to ``data.x``.
+        num_landmarks: More give smoother features, at a proportional cost.
+        metric: ``"euclidean"`` gives the control, which a pose does change.
+
+    Example:
+        >>> DistanceProfile(2)(Data(pos=torch.arange(4.0).view(4, 1))).x.tolist()
+        [[0.0, 2.0], [0.0, 1.0], [0.0, 1.0], [0.0, 2.0]]
+    """
+
+    def __init__(
+        self, num_features: int = 16, num_landmarks: int = 256, *, metric: str = "geodesic"
+    ) -> None:
+        _arguments.choice(metric, "metric", _arguments.METRICS)
+        self.num_features = _arguments.count(num_features, "num_features", least=1)
+        self.num_landmarks = _arguments.count(num_landmarks, "num_landmarks", least=1)
+        self.metric = metric
+
+    def forward(self, data: Data) -> Data:
+        if data.batch is not None:
+            raise ValueError("DistanceProfile takes one shape; apply it before batching")
+        pos = _arguments.attribute(data, "pos").detach()
+        if pos.dim() != 2 or len(pos) == 0:
+            raise ValueError(f"'pos' must have shape [N, D] with N > 0, got {list(pos.shape)}")
+        pos = pos.to(working_dtype([pos]))
+        distance = self._to_landmarks(data, pos)
+        nearest = distance.argmin(dim=1)
+        weight = pos.new_zeros(distance.size(1), dtype=torch.float64)
+        weight.index_add_(0, nearest, _point_weights(pos, getattr(data, "face", None)))
+
+        distance, order = distance.sort()
+        middles = (torch.arange(self.num_features).to(weight) + 0.5) / self.num_features
+        wanted = (middles * weight.sum()).repeat(len(pos), 1)
+        profile = distance.gather(1, torch.searchsorted(weight[order].cumsum(dim=1), wanted))
+        if data.x is not None:
+            x = data.x.unsqueeze(1) if data.x.dim() == 1 else data.x
+            profile = torch.cat([x, profile.to(x.dtype) if x.is_floating_point() else profile], 1)
+        data.x = profile
+        return data
+
+    def _to_landmarks(self, data: Data, pos: Tensor) -> Tensor:
+        """``[N, landmarks]`` distances, all finite."""
+        count = self.num_landmarks
+        if self.metric == "euclidean":
+            return _straight(pos, euclidean.fps(pos, num_samples=count, random_start=False))
+        surface = Surface.from_data(data)
+        landmarks = geodesic_fps(pos, num_samples=count, random_start=False, surface=surface)
+        distance = geodesic_distance(surface, landmarks).t().contiguous()
+        unreached = distance.isinf()
+        return _straight(pos, landmarks).where(unreached, distance) if unreached.any() else distance
+
+
+def _straight(pos: Tensor, landmarks: Tensor) -> Tensor:
+    # The matrix product that cdist would otherwise use cancels far from the origin.
+    return torch.cdist(pos, pos[landmarks], compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def _point_weights(pos: Tensor, face: Tensor | None) -> Tensor:
+    """In proportion to the area around each vertex, or equal if there is no area."""
+    weight = pos.new_zeros(len(pos), dtype=torch.float64)
+    if face is not None:
+        face = conform_faces(face, len(pos))
+        a, b, c = torch.nn.functional.pad(pos.double(), (0, 3 - pos.size(1)))[face]
+        weight.index_add_(0, face.flatten(), torch.linalg.cross(b - a, c - a).norm(dim=1).repeat(3))
+    return weight if weight.sum() > 0 else torch.ones_like(weight)
