@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+__all__ = ["MeanIoU", "mask_parts", "mean_iou", "shape_iou"]
+
 
 @dataclass(frozen=True)
 class MeanIoU:

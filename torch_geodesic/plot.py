@@ -15,6 +15,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from torch import Tensor
 
+__all__ = ["draw_ball", "draw_cloud", "panels", "plot_segmentation"]
+
 _PANEL_INCHES = 3.0
 
 

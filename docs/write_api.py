@@ -1,0 +1,65 @@
+"""Writes api.md from the package's signatures and docstrings. A test checks that it is current."""
+
+import inspect
+import re
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+PAGES = {
+    "torch_geodesic": "operators",
+    "torch_geodesic.euclidean": "operators",
+    "torch_geodesic.nn": "layers",
+    "torch_geodesic.transforms": "transforms",
+    "torch_geodesic.models": "models",
+    "torch_geodesic.datasets": "datasets",
+    "torch_geodesic.io": "meshes",
+    "torch_geodesic.metrics": "datasets",
+    "torch_geodesic.plot": "datasets",
+}
+INTRODUCTION = """# API
+
+Every public name, with its defaults. `help(name)` gives each argument and shape, and the page under a
+heading gives the rules. `python docs/write_api.py` writes this page.
+"""
+
+
+def entry(name: str, value: Any) -> str:
+    summary = (inspect.getdoc(value) or "").split("\n\n")[0].replace("\n", " ")
+    summary = re.sub(r":\w+:`(?:~[\w.]+\.)?([\w.]+)`", r"`\1`", summary).replace("``", "`")
+    if isinstance(value, property):
+        return f"- `{name}`  \n  {summary}".rstrip()
+    signature = inspect.signature(value)
+    bare = [
+        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+    ]
+    return f"- `{name}{inspect.Signature(bare)}`  \n  {summary}".rstrip()
+
+
+def entries(name: str, value: Any) -> list[str]:
+    if not callable(value):
+        return [f"- `{name}`"]
+    members = [key for key in vars(value) if key[0] != "_"] if inspect.isclass(value) else []
+    # These only implement what PyG and torch ask of a transform or a data set.
+    hidden = {"len", "get"} | ({"forward"} if ".transforms." in value.__module__ else set())
+    found = {key: getattr(value, key) for key in members if key not in hidden}
+    methods = [(k, v) for k, v in found.items() if callable(v) or isinstance(v, property)]
+    return [entry(name, value), *(entry(f"{name}.{key}", member) for key, member in methods)]
+
+
+def page() -> str:
+    lines = [INTRODUCTION]
+    for module_name, topic in PAGES.items():
+        module = import_module(module_name)
+        lines.append(f"## `{module_name}`\n\nSee [{topic}]({topic}.md).\n")
+        for name in module.__all__:
+            value = getattr(module, name)
+            is_layer = getattr(value, "__module__", "").startswith("torch_geodesic.nn")
+            if not inspect.ismodule(value) and not (is_layer and module_name == "torch_geodesic"):
+                lines += entries(name, value)
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("api.md").write_text(page())
