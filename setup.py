@@ -111,7 +111,7 @@ class BuildExtensions(build_ext):
     """Compiles all files of all extensions in parallel, and nanobind once for them all."""
 
     def build_extensions(self) -> None:
-        openmp = ["-fopenmp"] if self.accepts("-fopenmp") else []
+        openmp = ["-fopenmp"] if self.has_openmp() else []
         with ThreadPoolExecutor(int(os.environ.get("MAX_JOBS", os.cpu_count() or 1))) as pool:
             runtime = pool.submit(
                 self.compile, str(NANOBIND / "src/nb_combined.cpp"), "nanobind", []
@@ -155,11 +155,11 @@ class BuildExtensions(build_ext):
             sys.exit(f"nvcc failed on {source}; TORCH_GEODESIC_CUDA=0 builds without CUDA kernels")
         return str(output)
 
-    def accepts(self, flag: str) -> bool:
+    def has_openmp(self) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "probe.cpp")
             source.write_text("#include <omp.h>\nint main() { return omp_get_thread_num(); }\n")
-            command = [*self.compiler.compiler_cxx, flag, source, "-o", Path(folder, "probe")]
+            command = [*self.compiler.compiler_cxx, "-fopenmp", source, "-o", Path(folder, "probe")]
             return subprocess.run(command, capture_output=True).returncode == 0
 
 

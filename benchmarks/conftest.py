@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from measure import THREADS
 
 OURS = "torch_geodesic"
-THREADS = 2
 
 
 class Timing(NamedTuple):

@@ -3,13 +3,12 @@
 python benchmarks/everywhere.py [--only TEXT ...]
 """
 
-import statistics
-import time
 from argparse import ArgumentParser
 from functools import partial
 
 import torch
 import torch_cluster
+from measure import THREADS, seconds
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
@@ -24,18 +23,6 @@ from torch_geodesic import Surface, euclidean
 
 # torch-cluster's sampling costs points times samples, so a large cloud gives no more than this.
 MOST_SAMPLES = 1000
-
-
-def seconds(call):
-    """The median of as many calls as fit in a third of a second, after one to warm up."""
-    times = []
-    while len(times) < 2 or sum(times) < 0.3:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-        if times[0] > 1:  # Warming up would change nothing.
-            return times[0]
-    return statistics.median(times[1:])
 
 
 def ratio(ours, *peers):
@@ -129,6 +116,7 @@ def cell(value):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(THREADS)
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", default=[""], help="the inputs whose names start so")
     only = tuple(parser.parse_args().only)

@@ -4,8 +4,8 @@
 #   benchmarks/gpu_check.sh [STAGE...]     build test memcheck racecheck peers bench; all by default
 #   benchmarks/gpu_check.sh fetch          once, where there is a network: fills $PACKAGES
 #
-# The GPU machine needs torch, PyG, nanobind, pytest, pytest-benchmark, hypothesis and the CUDA
-# toolkit. Nothing is installed into its Python, and a stage first builds whatever is out of date.
+# The GPU machine needs torch, PyG, SciPy, h5py, nanobind, pytest, pytest-benchmark, hypothesis and
+# the CUDA toolkit. Nothing is installed into its Python, and a stage first builds what is stale.
 #   PACKAGES  the peers' source packages and our pure-Python dependencies; default build/packages
 #   DATA      the folder of real data; without it the benchmark uses generated shapes
 #   ARCH      a compute capability such as 9.0, to build where there is no card

@@ -24,9 +24,9 @@ class Mesh(NamedTuple):
     def shape(self):
         return trimesh.Trimesh(self.vertices, self.triangles, process=False)
 
-    def sample(self, count=1024):
+    def sample(self):
         """Points, and the triangle of each."""
-        return trimesh.sample.sample_surface(self.shape, count, seed=0)
+        return trimesh.sample.sample_surface(self.shape, 1024, seed=0)
 
 
 def read(archive, pattern, step=1):

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import torch
 import torch_cluster
-from everywhere import seconds
-from training_step import memory_now
+from measure import THREADS, memory_now, seconds
 from untuned_inputs import one_cloud
 
 import torch_geodesic as tg
@@ -36,6 +35,7 @@ def calls(points):
 
 def peak_bytes(points):
     """In a fresh process: the most that a bare search holds, its input and output included."""
+    torch.set_num_threads(THREADS)
     tg.geodesic_radius(*[one_cloud(3000).x] * 2, 0.1)  # Loads the code and starts the threads.
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak of importing.
     idle = memory_now(torch.device("cpu")).idle
@@ -63,6 +63,7 @@ def verdict(value, most):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(THREADS)
     times = {}
     for points in SIZES:
         for name, call in calls(points).items():

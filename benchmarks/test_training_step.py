@@ -5,11 +5,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import pytest
+from measure import THREADS
 from training_step import CONTENDERS, TASKS, memory_of_steps, training_step
 
 CPU_SPEEDUP = 2
 CPU_MEMORY = 0.6
-THREADS = 2
 
 tasks = pytest.mark.parametrize("task", TASKS)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
 import torch_cluster
 import torch_scatter
 from inputs import clouds
+from measure import Memory, memory_now
 from torch.nn import Module, ModuleList
 from torch_geometric.nn import MLP, PointNetConv, aggr
 
@@ -149,25 +149,6 @@ def training_step(contender, task, data, device):
         return loss.detach()
 
     return step
-
-
-class Memory(NamedTuple):
-    """Bytes resident in the process, or held by tensors on the GPU."""
-
-    idle: int
-    peak: int
-
-    @property
-    def step(self):
-        return self.peak - self.idle
-
-
-def memory_now(device):
-    if device.type == "cuda":
-        return Memory(torch.cuda.memory_allocated(), torch.cuda.max_memory_allocated())
-    # getrusage would include the peak of the parent process.
-    status = Path("/proc/self/status").read_text()
-    return Memory(*(1024 * int(status.split(key)[1].split()[0]) for key in ("VmRSS:", "VmHWM:")))
 
 
 def memory_of_steps(contender, task, data, device, threads):

@@ -19,8 +19,8 @@ PAGES = {
 }
 INTRODUCTION = """# API
 
-Every public name, with its defaults. `help(name)` gives each argument and shape, and the page under a
-heading gives the rules. `python docs/write_api.py` writes this page.
+Every public name, with its defaults. `help(name)` gives each argument and shape, and the page
+under a heading gives the rules. `python docs/write_api.py` writes this page.
 """
 
 
@@ -29,10 +29,8 @@ def entry(name: str, value: Any) -> str:
     summary = re.sub(r":\w+:`(?:~[\w.]+\.)?([\w.]+)`", r"`\1`", summary).replace("``", "`")
     if isinstance(value, property):
         return f"- `{name}`  \n  {summary}".rstrip()
-    signature = inspect.signature(value)
-    bare = [
-        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
-    ]
+    parameters = inspect.signature(value).parameters
+    bare = [p.replace(annotation=p.empty) for p in parameters.values() if p.name != "self"]
     return f"- `{name}{inspect.Signature(bare)}`  \n  {summary}".rstrip()
 
 
@@ -41,7 +39,9 @@ def entries(name: str, value: Any) -> list[str]:
         return [f"- `{name}`"]
     members = [key for key in vars(value) if key[0] != "_"] if inspect.isclass(value) else []
     # These only implement what PyG and torch ask of a transform or a data set.
-    hidden = {"len", "get"} | ({"forward"} if ".transforms." in value.__module__ else set())
+    hidden = {"len", "get", "extra_repr", "num_classes"} | (
+        {"forward"} if ".transforms." in value.__module__ else set()
+    )
     found = {key: getattr(value, key) for key in members if key not in hidden}
     methods = [(k, v) for k, v in found.items() if callable(v) or isinstance(v, property)]
     return [entry(name, value), *(entry(f"{name}.{key}", member) for key, member in methods)]

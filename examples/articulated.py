@@ -31,6 +31,7 @@ LEVELS: dict[str, dict[str, Any]] = {
     "segmentation": {"centres": [256, 64, 16]},
     "classification": {"centres": [128, 32], "radius_scale": 1.5, "dropout": 0.2},
 }
+PROFILE_FEATURES = {"segmentation": 32, "classification": 16}
 DEMONSTRATIONS: dict[str, dict[str, Any]] = {
     "segmentation": {"epochs": 12, "batch_size": 8, "width": 32},
     "classification": {"epochs": 25, "batch_size": 16, "width": 32},
@@ -48,6 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=True,
         help="gives modern magNet each vertex's DistanceProfile, in the metric of its balls",
     )
+    add("--lovasz", action="store_true", help="adds that loss in the modern segmentation recipe")
     training.add_validation(parser)
 
 
@@ -58,6 +60,7 @@ def choose_recipe(args: Namespace) -> Recipe:
     changes: list[Any] = [augment.rotate] if args.rotate else []
     if args.recipe == "modern":
         changes.append(augment.stretch)
+        recipe = replace(recipe, lovasz=args.lovasz)
     if args.recipe == "modern" and args.model == "magnet":
         metric = args.metric or "geodesic"
         network = {
@@ -66,7 +69,7 @@ def choose_recipe(args: Namespace) -> Recipe:
             "use_distance": True,
             "normalize": True,
             "max_num_neighbors": 16,
-            "in_channels": 16 if args.profile else 0,
+            "in_channels": PROFILE_FEATURES[args.task] if args.profile else 0,
             "use_position": not args.profile,
             **LEVELS[args.task],
         }
@@ -107,7 +110,13 @@ def load(args: Namespace) -> Splits:
 
 
 EXAMPLE = training.Example(
-    "articulated", __doc__, add_arguments, choose_recipe, load, to_fixed_area
+    "articulated",
+    __doc__,
+    add_arguments,
+    choose_recipe,
+    load,
+    to_fixed_area,
+    implied={"profile": False, "lovasz": True},
 )
 
 if __name__ == "__main__":

@@ -6,9 +6,10 @@
 Meshes give their true surfaces. Those of clouds are estimated, which is a variant of the thesis.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import training
 from torch_geodesic.datasets import GeneratedParts, ModelNet
@@ -22,29 +23,28 @@ RECIPES = {
             *(augment.jitter, augment.shift, augment.drop_points),
         ],
     ),
-    "modern": Recipe(
-        epochs=40,
-        batch_size=32,
-        lr=2e-3,
-        label_smoothing=0.2,
-        augment=[
-            partial(augment.mirror, axis="x"),
-            partial(augment.stretch, low=0.8, high=1.25),
-            augment.shift,
-        ],
-    ),
+    "modern": Recipe(epochs=40, batch_size=32, lr=2e-3, label_smoothing=0.2),
 }
 # An epoch of this takes half as long as one of the thesis's network, and teaches it more.
 MODERN_MAGNET = {"max_num_neighbors": 16, "use_distance": True, "normalize": True, "dropout": 0.3}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--points", type=training.positive_int, default=1024, help="per shape")
+    add = parser.add_argument
+    add("--points", type=training.positive_int, default=1024, help="per shape")
+    add("--mirror", action=BooleanOptionalAction, default=True, help="in the modern recipe")
+    text = "the modern recipe scales each axis by 1/X to X; default: %(default)s"
+    add("--stretch", metavar="X", type=training.positive_float, default=1.25, help=text)
     training.add_validation(parser)
 
 
 def choose_recipe(args: Namespace) -> Recipe:
     recipe = RECIPES[args.recipe]
+    if args.recipe == "modern":
+        low, high = sorted([1 / args.stretch, args.stretch])
+        changes: list[Any] = [partial(augment.stretch, low=low, high=high), augment.shift]
+        mirror = [partial(augment.mirror, axis="x")] if args.mirror else []
+        recipe = replace(recipe, augment=[*mirror, *changes])
     if args.recipe == "modern" and args.model == "magnet":
         recipe = replace(recipe, width=48, network=MODERN_MAGNET)
     if args.data is None:  # a quick demonstration
@@ -68,7 +68,13 @@ def load(args: Namespace) -> Splits:
 
 
 EXAMPLE = training.Example(
-    "modelnet_cls", __doc__, add_arguments, choose_recipe, load, augment.into_unit_sphere
+    "modelnet_cls",
+    __doc__,
+    add_arguments,
+    choose_recipe,
+    load,
+    augment.into_unit_sphere,
+    implied={"mirror": False, "stretch": 1.5},
 )
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_page(page, tmp_path, monkeypatch):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for path, anchor in re.findall(r"\]\(([^ )#]*)#?([^ )]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             if anchor:

@@ -157,6 +157,13 @@ def test_a_model_can_be_pickled_and_copied(cloud, name):
         assert torch.equal(twin(data), model(data))
 
 
+def test_a_layer_pickled_before_it_had_normalize_still_runs(cloud):
+    layer = tg.GeodesicSAModule(0.5, 0.5, torch.nn.Identity()).eval()
+    expected = layer(None, *cloud)[0]
+    del layer.normalize
+    assert torch.equal(pickle.loads(pickle.dumps(layer))(None, *cloud)[0], expected)
+
+
 def test_a_surface_follows_its_batch():
     batch = Batch.from_data_list([Data(pos=sphere(20)), Data(pos=sphere(30))])
     batch.surface = Surface.from_points(batch.pos, batch.batch)

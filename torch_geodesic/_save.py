@@ -3,6 +3,7 @@
 import os
 import socket
 import uuid
+from contextlib import suppress
 from glob import escape
 from pathlib import Path
 from typing import Any
@@ -29,4 +30,5 @@ def save_atomically(value: Any, path: Path) -> None:
     for other in path.parent.glob(f"{escape(prefix)}.*.partial"):
         writer = other.name.split(".")[-3]
         if writer.isdigit() and not psutil.pid_exists(int(writer)):
-            other.unlink(missing_ok=True)
+            with suppress(OSError):  # It may be another user's.
+                other.unlink()

@@ -40,10 +40,7 @@ def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float
     if not content:
         raise ValueError("it is empty")
     if file_type == "xyz":
-        table = parse_table(content, dtype=np.float64)
-        if table.shape[1] < 3:
-            raise ValueError("expected x, y and z at the start of each line")
-        return Data(pos=torch.tensor(table[:, :3], dtype=dtype))
+        return Data(pos=torch.tensor(parse_table(content, dtype=np.float64, first=3), dtype=dtype))
     if file_type == "obj":
         return _load(io.BytesIO(_obj_geometry(content)), "obj", dtype, maintain_order=True)
     shape = _load(io.BytesIO(content), file_type, dtype)
@@ -55,15 +52,27 @@ def parse_shape(content: bytes, file_type: str, dtype: torch.dtype = torch.float
     return shape
 
 
-def parse_table(content: bytes, columns: int | None = None, dtype: Any = np.float32) -> np.ndarray:
-    """Rows of finite numbers, separated by white space or commas, as ``[rows, columns]``."""
+def parse_table(
+    content: bytes, columns: int | None = None, dtype: Any = np.float32, *, first: int | None = None
+) -> np.ndarray:
+    """Rows of finite numbers, separated by white space or commas, as ``[rows, columns]``.
+
+    With ``first``, only that many are read from the start of each line.
+    """
     lines = [line for line in content.decode("utf-8-sig").splitlines() if line.strip()]
     lines = [line for line in lines if line.split()[0] != "#"]  # a spreadsheet's #N/A is no comment
     if not lines:
         raise ValueError("it is empty")
     # Never both separators, or decimal commas would be read as more columns.
     delimiter = "," if "," in lines[0] else None
-    table = np.loadtxt(lines, dtype=dtype, delimiter=delimiter, comments=None, ndmin=2)
+    table = np.loadtxt(
+        lines,
+        dtype=dtype,
+        delimiter=delimiter,
+        comments=None,
+        ndmin=2,
+        usecols=first and range(first),
+    )
     if columns not in (None, table.shape[1]):
         raise ValueError(f"expected {columns} numbers on a line, got {table.shape[1]}")
     if not (finite := np.isfinite(table).all(axis=1)).all():

@@ -1,9 +1,8 @@
 // The CPU extension. It is built once for each instruction set, as the module GEODESIC_MODULE.
 #include "../arrays.h"
-#include "../lengths.h"
 #include "as_given.h"
+#include "buffer.h"
 #include "kernels.h"
-#include "parallel.h"
 
 namespace geodesic {
 
@@ -13,29 +12,36 @@ namespace {
 
 using nb::literals::operator""_a;
 
-// `allocate(size)` is Python's, and keeps the tensors that it makes alive.
+// `allocate` is one of the outputs of `cpu.py`, and keeps the tensors that it makes alive.
 template <class Arrays>
 Arrays call(const nb::handle& allocate, int64_t size) {
   nb::gil_scoped_acquire acquire;
   return nb::cast<Arrays>(allocate(size));
 }
 
+std::function<int64_t()> most_of(const nb::handle& allocate) {
+  return [&allocate] {
+    nb::gil_scoped_acquire acquire;
+    return nb::cast<int64_t>(allocate.attr("most")());
+  };
+}
+
 template <class T>
 T* untouched(const Array& array) {
-  prefer_huge_pages(array.data(), array.nbytes());
+  prefer_huge_pages(data<T>(array), array.size());
   return data<T>(array);
 }
 
 // `allocate` gives the `[2, size]` pairs, and the distances or None.
 template <class T>
-Allocate<PairOutput<T>> pair_output(const nb::handle& allocate, int64_t most, bool flip) {
+Allocate<PairOutput<T>> pair_output(const nb::handle& allocate, bool flip) {
   return {[&allocate, flip](int64_t size) {
             const auto [pairs, distance] = call<std::tuple<Array, OptionalArray>>(allocate, size);
             int64_t* const first = untouched<int64_t>(pairs);
             return PairOutput<T>{first + flip * size, first + !flip * size,
                                  distance ? untouched<T>(*distance) : nullptr};
           },
-          most};
+          most_of(allocate)};
 }
 
 // Returns the first row of the dense side that is off the surface, or -1.
@@ -69,20 +75,15 @@ void bind(nb::module_& module) {
   module.def("chords", [](Array pos, Array from, Array to, Array out, int threads) {
     with_scalar(pos, [&](auto zero) {
       using T = decltype(zero);
-      const Cloud<T> cloud{data<T>(pos), nullptr, 0, int(pos.shape(1))};
-      const int64_t *a = data<int64_t>(from), *b = data<int64_t>(to);
-      T* length = data<T>(out);
-      parallel_ranges(out.size(), 4096, threads, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i)
-          length[i] = chord(cloud.point(a[i]), cloud.point(b[i]), cloud.dim);
-      });
+      chords(data<T>(pos), int(pos.shape(1)), data<int64_t>(from), data<int64_t>(to), out.size(),
+             data<T>(out), threads);
     });
   });
 
   module.def(
       "neighbor_graph",
       [](CloudArrays cloud, OptionalArray normal, int k, double max_length, Array rowptr,
-         nb::handle allocate, int64_t most, int threads) {
+         nb::handle allocate, int threads) {
         with_scalar(std::get<0>(cloud), [&](auto zero) {
           using T = decltype(zero);
           auto edges = [&](int64_t size) {
@@ -90,25 +91,23 @@ void bind(nb::module_& module) {
             return EdgeOutput<T>{untouched<int32_t>(col), untouched<T>(length)};
           };
           neighbor_graph<T>(cloud_of<T>(cloud), data<T>(normal), k, max_length,
-                            untouched<int64_t>(rowptr), {edges, most}, threads);
+                            untouched<int64_t>(rowptr), {edges, most_of(allocate)}, threads);
         });
       },
-      "cloud"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "allocate"_a, "most"_a,
-      "threads"_a);
+      "cloud"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "allocate"_a, "threads"_a);
 
   module.def(
       "search",
       [](std::optional<GraphArrays> arrays, CloudArrays points, CloudArrays queries,
-         SearchFields fields, bool with_distance, bool flip, nb::handle allocate, int64_t most,
-         int threads) {
+         SearchFields fields, bool with_distance, bool flip, nb::handle allocate, int threads) {
         return on_surface(arrays, std::get<0>(points), [&](auto zero, auto* graph) {
           using T = decltype(zero);
           search<T>(graph, cloud_of<T>(points), cloud_of<T>(queries), search_of(fields),
-                    with_distance, pair_output<T>(allocate, most, flip), threads);
+                    with_distance, pair_output<T>(allocate, flip), threads);
         });
       },
       "graph"_a.none(), "points"_a, "queries"_a, "search"_a, "with_distance"_a, "flip"_a,
-      "allocate"_a, "most"_a, "threads"_a);
+      "allocate"_a, "threads"_a);
 
   // Allocates nothing if the arrays need any conversion or have any fault.
   module.def(
@@ -122,7 +121,7 @@ void bind(nb::module_& module) {
           const Search rule = search_of(fields);
           if (const AsGiven<T> given(graph, x, batch_x, y, batch_y, rule); given.is_sound())
             search<T>(graph, given.points(), given.queries(), rule, with_distance,
-                      pair_output<T>(allocate, INT64_MAX, flip), threads);
+                      pair_output<T>(allocate, flip), threads);
         });
       },
       "graph"_a.none(), "x"_a, "batch_x"_a.none(), "y"_a, "batch_y"_a.none(), "search"_a,

@@ -11,13 +11,15 @@
 
 namespace geodesic {
 
-// For memory that has not been touched yet. On a million points, faulting in ordinary pages and
-// missing their translations takes longer than the search itself.
-inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+// A hint, for an array that has not been touched yet and may be null. Faulting in ordinary pages
+// and missing their translations takes longer than most kernels' own work.
+template <class Item>
+void prefer_huge_pages([[maybe_unused]] Item* array, [[maybe_unused]] int64_t size) {
 #ifdef MADV_HUGEPAGE
+  if (!array) return;
   constexpr uintptr_t kHugePage = 2 << 20;
-  const uintptr_t begin = (uintptr_t(memory) + kHugePage - 1) & ~(kHugePage - 1);
-  const uintptr_t end = (uintptr_t(memory) + bytes) & ~(kHugePage - 1);
+  const uintptr_t begin = (uintptr_t(array) + kHugePage - 1) & ~(kHugePage - 1);
+  const uintptr_t end = uintptr_t(array + size) & ~(kHugePage - 1);
   if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
 }
@@ -36,13 +38,12 @@ class Buffer {
   }
   Item* data() const { return items_.get(); }
   Item& operator[](size_t index) const { return items_[index]; }
-  size_t capacity() const { return capacity_; }
 
  private:
   __attribute__((noinline)) void grow(size_t capacity, size_t used) {
     capacity = std::max(capacity, 2 * capacity_);
     std::unique_ptr<Item[]> larger(new Item[capacity]);
-    prefer_huge_pages(larger.get(), capacity * sizeof(Item));
+    prefer_huge_pages(larger.get(), capacity);
     std::copy_n(items_.get(), used, larger.get());
     items_ = std::move(larger);
     capacity_ = capacity;

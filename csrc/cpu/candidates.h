@@ -3,7 +3,6 @@
 #pragma once
 
 #include <limits>
-#include <numeric>
 
 #include "../hashes.h"
 #include "rows.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "../hashes.h"
-#include "parallel.h"
+#include "buffer.h"
 
 namespace geodesic {
 

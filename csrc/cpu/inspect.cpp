@@ -19,6 +19,17 @@ int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threa
   return faults;
 }
 
+template <class T>
+void chords(const T* pos, int dim, const int64_t* from, const int64_t* to, int64_t edges, T* out,
+            int threads) {
+  parallel_ranges(edges, 4096, threads, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      out[i] = chord(pos + from[i] * dim, pos + to[i] * dim, dim);
+  });
+}
+
+template void chords(const float*, int, const int64_t*, const int64_t*, int64_t, float*, int);
+template void chords(const double*, int, const int64_t*, const int64_t*, int64_t, double*, int);
 template int inspect(const float*, const int64_t*, int64_t, int, int);
 template int inspect(const double*, const int64_t*, int64_t, int, int);
 

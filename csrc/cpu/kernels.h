@@ -22,7 +22,8 @@ struct EdgeOutput {
 template <class Output>
 struct Allocate {
   std::function<Output(int64_t size)> make;
-  int64_t most;  // With more results than this, the call throws std::bad_alloc.
+  // Asked only once there are millions of results. Beyond it the call throws std::bad_alloc.
+  std::function<int64_t()> most;
 };
 
 // Thrown for a row of the dense side that is not a node of the surface.
@@ -33,6 +34,11 @@ struct OffSurface {
 // The `Fault` bits of a cloud. `batch` may be null.
 template <class T>
 int inspect(const T* pos, const int64_t* batch, int64_t rows, int dim, int threads);
+
+// The straight length of each edge.
+template <class T>
+void chords(const T* pos, int dim, const int64_t* from, const int64_t* to, int64_t edges, T* out,
+            int threads);
 
 // The symmetric kNN graph described in `reach.h`, each row in ascending order. `normal` may be
 // null.

@@ -41,7 +41,7 @@ Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide,
   if (must_coincide) throw OffSurface{std::find(node, node + points.total(), -1) - node};
   std::vector<uint8_t> off(points.total());
   for (int64_t row = 0; row < points.total(); ++row) off[row] = node[row] < 0;
-  Rows<T> nearest(points.total(), false, points.total(), threads);
+  Rows<T> nearest(points.total(), false, nullptr, threads);
   const Search one{INFINITY, 1, Select::nearest, Loop::bipartite, Dense::points};
   euclidean_search(nodes, points, off.data(), one, nearest, threads);
   for (int64_t row = 0; row < points.total(); ++row)

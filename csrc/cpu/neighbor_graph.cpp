@@ -16,8 +16,8 @@ class Builder {
   static constexpr int lanes = kLanes<T>;
 
  public:
-  Builder(const Cloud<T>& cloud, const T* normal, int k, double max_length, int64_t most,
-          int threads)
+  Builder(const Cloud<T>& cloud, const T* normal, int k, double max_length,
+          const std::function<int64_t()>& most, int threads)
       : cloud_(cloud),
         normal_(normal),
         k_(k),

@@ -1,6 +1,8 @@
 // Results whose size is not known in advance: a list of indices and distances for each row.
 #pragma once
 
+#include <functional>
+
 #include "parallel.h"
 #include "simd.h"
 
@@ -17,9 +19,13 @@ class Rows {
     int size;
   };
 
-  // Throws std::bad_alloc soon after the rows come to hold `most` entries.
-  Rows(int64_t rows, bool with_distance, int64_t most, int threads)
-      : rows_(rows), count_(rows), arenas_(threads), with_distance_(with_distance), room_(most) {
+  // `most`, unless it is empty, limits the entries as in `Allocate`.
+  Rows(int64_t rows, bool with_distance, std::function<int64_t()> most, int threads)
+      : rows_(rows),
+        count_(rows),
+        arenas_(threads),
+        with_distance_(with_distance),
+        ask_(std::move(most)) {
     std::fill_n(rows_.data(), rows, Row{});
   }
 
@@ -31,7 +37,7 @@ class Rows {
     Arena& arena = arenas_[thread];
     const int64_t columns = with_distance_ ? 2 : 1;
     if (arena.used + size + lanes > arena.capacity) {
-      if ((room_ -= arena.used) < 0) throw std::bad_alloc();
+      count_held(arena.used);
       const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 21);
       arena.capacity = std::max<int64_t>(doubled, size + lanes);
       arena.blocks.emplace_back(arena.capacity * columns);
@@ -68,6 +74,13 @@ class Rows {
   }
 
  private:
+  __attribute__((noinline)) void count_held(int64_t entries) {
+    const int64_t held = held_ += entries;
+    if (held < 1 << 22 || !ask_) return;
+    if (most_ < 0) most_ = ask_();
+    if (held > most_) throw std::bad_alloc();
+  }
+
   struct Arena {
     std::vector<Buffer<Int<T>>> blocks;
     int64_t used = 0, capacity = 0;
@@ -77,7 +90,8 @@ class Rows {
   int64_t count_;
   PerThread<Arena> arenas_;
   bool with_distance_;
-  std::atomic<int64_t> room_;
+  std::function<int64_t()> ask_;
+  std::atomic<int64_t> held_{0}, most_{-1};
 };
 
 }  // namespace geodesic

@@ -78,19 +78,27 @@ struct Searcher {
   int size = 0;
 };
 
+// Answers the targets that `NearestSources` can. Returns a flag for each target that is left, or
+// nothing if all are.
 template <class T>
-void write_nearest_sources(const NearestSources<T>& found, int k, const Cloud<T>& targets,
-                           int64_t example, const Places& places, Rows<T>& rows, int thread) {
-  for (int64_t target = targets.ptr[example]; target < targets.ptr[example + 1]; ++target) {
-    const auto* labels = found[places.node[target]];
-    int size = 0;
-    while (size < k && labels[size].distance < kInfinity<T>) ++size;
-    const auto row = rows.make(target, size, thread);
-    for (int i = 0; i < size; ++i) {
-      row.index[i] = labels[i].source;
-      row.distance[i] = labels[i].distance;
-    }
-  }
+std::vector<uint8_t> spread_sparse_sources(const Graph<T>& graph, const Cloud<T>& sources,
+                                           const Residents<T>& residents, const Cloud<T>& targets,
+                                           const Places& places, int k, Rows<T>& rows,
+                                           int threads) {
+  std::vector<int64_t> sparse;
+  for (int64_t example = 0; example < sources.examples; ++example)
+    if (NearestSources<T>::pays(sources.size(example), targets.size(example),
+                                graph.nodes.size(example), k))
+      sparse.push_back(example);
+  std::vector<uint8_t> left(sparse.empty() ? 0 : targets.total(), true);
+  parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
+    const int64_t example = sparse[task];
+    NearestSources<T> found;
+    found.spread(graph, example, residents[example], std::min(k, sources.size(example)));
+    for (int64_t target = targets.ptr[example]; target < targets.ptr[example + 1]; ++target)
+      left[target] = !found.write(places.node[target], target, rows, thread);
+  });
+  return left;
 }
 
 template <class T>
@@ -102,20 +110,21 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
       bipartite ? locate(graph.nodes, queries, search.dense == Dense::queries, threads) : Places{};
   const Places& from = bipartite ? separate : at;
   const Residents<T> residents(graph, points, at, threads);
-  const Forest<T> groups(queries, safe_scales(queries, queries, threads), nullptr, threads);
+  std::vector<uint8_t> left;
+  if (search.dense == Dense::queries)
+    left =
+        spread_sparse_sources(graph, points, residents, queries, from, search.cap, rows, threads);
+  const Forest<T> groups(queries, safe_scales(queries, queries, threads),
+                         left.empty() ? nullptr : left.data(), threads);
   const T limit = round_radius<T>(search.radius);
   const int needed = search.nearest_needed();
-  auto spreads = [&](int64_t example) {
-    return search.dense == Dense::queries &&
-           NearestSources<T>::pays(points.size(example), queries.size(example), search.cap);
-  };
 
   const std::vector<Task> tasks = groups.tasks();
   PerThread<Searcher<T>> searchers(threads);
   parallel_for(tasks.size(), threads, [&](int64_t task, int thread) {
     const int64_t example = tasks[task].example, first_node = graph.nodes.ptr[example];
     const int size = points.size(example);
-    if (size == 0 || graph.nodes.size(example) == 0 || spreads(example)) return;
+    if (size == 0 || graph.nodes.size(example) == 0) return;
     Searcher<T>& searcher = searchers[thread];
     Sweep<T>& sweep = searcher.sweep;
     const auto& homes = residents[example];
@@ -151,17 +160,6 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
   });
 
   if (search.dense != Dense::queries) return;
-  std::vector<int64_t> sparse;
-  for (int64_t example = 0; example < points.examples; ++example)
-    if (spreads(example)) sparse.push_back(example);
-  parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
-    const int64_t example = sparse[task];
-    const int k = std::min(search.cap, points.size(example));
-    NearestSources<T> found;
-    found.spread(graph, example, residents[example], k);
-    write_nearest_sources(found, k, queries, example, from, rows, thread);
-  });
-
   std::vector<uint8_t> stranded(queries.total());
   for (int64_t row = 0; row < queries.total(); ++row) stranded[row] = rows[row].size == 0;
   if (std::count(stranded.begin(), stranded.end(), 1))

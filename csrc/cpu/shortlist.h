@@ -1,7 +1,7 @@
 // The k lowest values that each lane has been offered.
 #pragma once
 
-#include "parallel.h"
+#include "buffer.h"
 #include "simd.h"
 
 namespace geodesic {

@@ -59,7 +59,7 @@ class Sweep {
       // calloc leaves the pages that are never touched unmapped.
       slot_of_.reset(static_cast<int32_t*>(calloc(size, sizeof(int32_t))));
       if (!slot_of_) throw std::bad_alloc();
-      prefer_huge_pages(slot_of_.get(), size * sizeof(int32_t));
+      prefer_huge_pages(slot_of_.get(), size);
       mapped_ = size;
     }
   }

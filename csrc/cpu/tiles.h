@@ -8,10 +8,6 @@
 #include "fused_linear.h"
 #include "matrix.h"
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 namespace geodesic {
 
 constexpr int64_t kTileRows = 24 * kBlockRows;
@@ -68,18 +64,6 @@ void for_chunks(int64_t chunks, int threads, Make make, Use use) {
     waiting[chunk] = std::move(made);
     for (; next < chunks && waiting[next]; waiting[next++].reset()) use(*waiting[next]);
   });
-}
-
-// Writing a fresh array in 4 KB pages takes longer than computing it. This is only a hint.
-template <class T>
-void prefer_huge_pages([[maybe_unused]] T* array, [[maybe_unused]] int64_t size) {
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t kHugePage = 2 << 20;
-  if (!array) return;
-  const uintptr_t begin = (uintptr_t(array) + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t end = uintptr_t(array + size) / kHugePage * kHugePage;
-  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
-#endif
 }
 
 }  // namespace geodesic

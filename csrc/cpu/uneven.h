@@ -62,9 +62,9 @@ struct KnownLines {
   }
 
   bool on_line(const TreeSpace<T>& space, int slot, Offset<T>& along) const {
+    // A point at the limit of its reach has not been tested.
     if (!(suspects[slot / kLanes<T>].on_line >> slot % kLanes<T> & 1))
-      return geodesic::on_line(space, slot,
-                               along);  // One at the limit of its reach is never tested.
+      return geodesic::on_line(space, slot, along);
     along = directions[slot];
     return true;
   }

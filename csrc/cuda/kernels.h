@@ -1,4 +1,4 @@
-// The CUDA launchers. `torch_geodesic._native.cuda` calls them in order, with torch's sorts and
+// The CUDA launchers. `cuda.py` and `cuda_scene.py` call them in order, with torch's sorts and
 // scans in between. None waits for the device. Unless noted, indices count through the whole batch.
 #pragma once
 
@@ -21,7 +21,7 @@ struct Queue {
 };
 
 // The fields of the report on each cloud. All start at zero.
-enum Report { kFaults, kExamples, kLargest, kDiffers, kMisses, kReportSize };
+enum Report { kFaults, kExamples, kLargest, kDiffers, kMisses };
 
 // Per example: the largest magnitude, then the box in the first three axes. All start at zero.
 constexpr int kExtentSize = 7;

@@ -47,14 +47,16 @@ nb::object to_arrays(Graph graph) {
 
 nb::object build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<double>> points,
                        double tolerance, int join, int bridge, double max_gap,
-                       double max_edge_length, bool snap, double epsilon, int threads) {
+                       double max_edge_length, bool snap, double epsilon, int64_t most_faces,
+                       int threads) {
   Graph graph;
   {
     nb::gil_scoped_release release;
-    graph = build(
-        {to_points(pos), to_faces(face)}, points ? std::optional(to_points(*points)) : std::nullopt,
-        {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon},
-        threads);
+    graph = build({to_points(pos), to_faces(face)},
+                  points ? std::optional(to_points(*points)) : std::nullopt,
+                  {tolerance, Join(join), Bridging(bridge), max_gap, max_edge_length, snap, epsilon,
+                   most_faces},
+                  threads);
   }
   return to_arrays(std::move(graph));
 }
@@ -78,6 +80,6 @@ NB_MODULE(_mesh, m) {
   using namespace nb::literals;
   m.def("build_graph", &geodesic::mesh::build_graph, "pos"_a, "face"_a, "points"_a.none(),
         "tolerance"_a, "join"_a, "bridge"_a, "max_gap"_a, "max_edge_length"_a, "snap"_a,
-        "epsilon"_a, "threads"_a);
+        "epsilon"_a, "most_faces"_a, "threads"_a);
   m.def("restore_graph", &geodesic::mesh::restore_graph);
 }

@@ -86,7 +86,8 @@ EdgeLists with_paths(std::vector<Edge> links, const Mesh& mesh, double tolerance
 
 Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& options,
             int threads) {
-  require_room(mesh.faces.size(), "faces", "simplify the mesh");
+  require_room(mesh.faces.size(), "faces", "simplify the mesh or raise 'tolerance'",
+               options.most_faces);
   require_room(mesh.pos.size() + (points ? points->size() : 0), "vertices", "use fewer");
   const Frame frame(mesh);
   for (Vec3& p : mesh.pos) p = frame.to_unit(p);
@@ -101,7 +102,8 @@ Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& o
   std::vector<Edge> links;
   const double rounding = options.epsilon * (1 + norm(frame.centre / frame.radius));
   const std::vector<int> inserted = add_sites(mesh, cloud, rounding, options, threads, links);
-  if (options.max_edge_length < kInfinity) split_long_edges(mesh, options.max_edge_length);
+  if (options.max_edge_length < kInfinity)
+    split_long_edges(mesh, options.max_edge_length, options.most_faces);
   if (options.bridge == Bridging::kAll) add_all_bridges(mesh, options.max_gap, links);
   if (points) vertex = options.snap ? nearest_vertices(mesh, cloud) : inserted;
 

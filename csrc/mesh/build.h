@@ -17,7 +17,8 @@ struct Options {
   Bridging bridge;
   double max_gap, max_edge_length;
   bool snap;
-  double epsilon;  // the relative precision of the caller's coordinates
+  double epsilon;      // the relative precision of the caller's coordinates
+  int64_t most_faces;  // That there is memory for.
 };
 
 // Coordinates are finite and indices in range. Node i of the result is points[i] if there are

@@ -20,10 +20,14 @@ constexpr double kWeldDistance = 1e-5;
 // The most vertices, faces or bridges of one mesh. Half-edge numbers then fit an int.
 constexpr int kMaxElements = 50'000'000;
 
-inline void require_room(double count, const char* what, const char* remedy) {
-  if (count <= kMaxElements) return;
-  throw std::invalid_argument("the surface would need more than " + std::to_string(kMaxElements) +
-                              " " + what + "; " + remedy);
+inline void require_room(double count, const char* what, const char* remedy,
+                         int64_t most = kMaxElements) {
+  const bool for_memory = most < kMaxElements;
+  if (count <= (for_memory ? most : kMaxElements)) return;
+  throw std::invalid_argument(
+      "the surface would need more than " +
+      (for_memory ? "the memory left for its" : std::to_string(kMaxElements)) + " " + what + "; " +
+      remedy);
 }
 
 // An undirected edge of a graph.

@@ -1,5 +1,7 @@
 #include "reduce.h"
 
+#include <queue>
+
 #include "../cpu/parallel.h"
 
 namespace geodesic::mesh {
@@ -11,23 +13,7 @@ struct Waiting {
   bool operator<(const Waiting& other) const { return distance > other.distance; }
 };
 
-class Heap {
- public:
-  bool empty() const { return items_.empty(); }
-  void push(double distance, int node) {
-    items_.push_back({distance, node});
-    std::push_heap(items_.begin(), items_.end());
-  }
-  Waiting pop() {
-    std::pop_heap(items_.begin(), items_.end());
-    const Waiting nearest = items_.back();
-    items_.pop_back();
-    return nearest;
-  }
-
- private:
-  std::vector<Waiting> items_;
-};
+using Heap = std::priority_queue<Waiting>;
 
 struct Nearest {
   double distance = kInfinity;
@@ -43,7 +29,7 @@ std::vector<Nearest> nearest_terminals(const Graph& graph, const std::vector<int
       const double through = from.distance + graph.length[e];
       if (through >= nearest[graph.col[e]].distance) continue;
       nearest[graph.col[e]] = {through, from.node};
-      heap.push(through, graph.col[e]);
+      heap.push({through, graph.col[e]});
     }
   };
   for (int v = 0; v < graph.num_nodes(); ++v) {
@@ -53,7 +39,8 @@ std::vector<Nearest> nearest_terminals(const Graph& graph, const std::vector<int
     if (terminal[v] >= 0) relax(v);
   }
   while (!heap.empty()) {
-    const auto [distance, v] = heap.pop();
+    const auto [distance, v] = heap.top();
+    heap.pop();
     if (distance == nearest[v].distance) relax(v);
   }
   return nearest;
@@ -68,15 +55,16 @@ class alignas(128) Reducer {
   void search(int source, const std::vector<int>& terminal) {
     distance_[source] = 0;
     reached_.assign(1, source);
-    for (heap_.push(0, source); !heap_.empty();) {
-      const auto [distance, v] = heap_.pop();
+    for (heap_.push({0, source}); !heap_.empty();) {
+      const auto [distance, v] = heap_.top();
+      heap_.pop();
       if (distance != distance_[v]) continue;
       for (int64_t e = graph_.rowptr[v]; e < graph_.rowptr[v + 1]; ++e) {
         const int w = graph_.col[e];
         const double through = distance + graph_.length[e];
         if (through >= distance_[w]) continue;
         lower_to(w, through);
-        if (nearest_[w].distance > reach_ * through) heap_.push(through, w);
+        if (nearest_[w].distance > reach_ * through) heap_.push({through, w});
       }
     }
     for (size_t i = 0, count = reached_.size(); i < count; ++i) {

@@ -121,7 +121,7 @@ std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
   return vertex;
 }
 
-void split_long_edges(Mesh& mesh, double max_length) {
+void split_long_edges(Mesh& mesh, double max_length, int64_t most_faces) {
   // Too fine a split is refused before it has taken the memory.
   double expected = 0;
   for (int face = 0; face < mesh.num_faces(); ++face) {
@@ -129,7 +129,7 @@ void split_long_edges(Mesh& mesh, double max_length) {
     expected += (3 * norm(area_vector(t)) / max_length + norm(t[1] - t[0]) + norm(t[2] - t[0])) /
                 max_length;
   }
-  require_room(expected, "faces", "raise 'max_edge_length'");
+  require_room(expected, "faces", "raise 'max_edge_length'", most_faces);
 
   for (int before = -1; before != mesh.num_vertices();) {
     before = mesh.num_vertices();

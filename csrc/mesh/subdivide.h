@@ -12,6 +12,6 @@ std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
                            const std::vector<int>& existing = {});
 
 // Halves edges until none is longer than `max_length`.
-void split_long_edges(Mesh& mesh, double max_length);
+void split_long_edges(Mesh& mesh, double max_length, int64_t most_faces);
 
 }  // namespace geodesic::mesh

@@ -21,8 +21,9 @@ def stand_up(data: Data, up: str) -> Data:
 
 
 def mirror(data: Data, axis: str = "z") -> Data:
-    """Half of the time. The default swaps left and right in ShapeNet, whose shapes face along x."""
+    """Half of the time, along an axis of the file. ShapeNet has left and right along z."""
     signs = torch.tensor([-1.0 if name == axis else 1.0 for name in "xyz"])
+    signs = signs.roll(1 - "xyz".index(getattr(data, "file_up", "y")))  # as in `stand_up`
     return _apply(data, signs.diag()) if torch.rand(()) < 0.5 else data
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch_geometric.transforms as T
@@ -15,6 +16,8 @@ from torch_geodesic.transforms import DistanceProfile
 
 from .augment import rotate, stand_up
 from .recipe import Recipe
+
+_LANDMARKS = 1024  # every vertex of the posed meshes
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,16 @@ class Prepare:
         shape = self.normalise(stand_up(shape, self.up))
         keys = ["pos", "normal", "y", "category", *(stored.KEYS if self.own_surface else ())]
         kept = Data(**{key: shape[key] for key in keys if key in shape})
+        kept.file_up = self.up
         if config["in_channels"]:
-            profile = DistanceProfile(config["in_channels"], metric=config["metric"])
+            profile = DistanceProfile(config["in_channels"], _LANDMARKS, metric=config["metric"])
             face = shape.face if self.own_surface and "face" in shape else None
             kept.x = profile(Data(**kept.to_dict(), face=face)).x
-        return kept.apply(lambda value: value.float() if value.is_floating_point() else value)
+        return kept.apply(_in_float32)
+
+
+def _in_float32(value: Any) -> Any:
+    return value.float() if torch.is_tensor(value) and value.is_floating_point() else value
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from .example import Example
 
 CHECKPOINT = "checkpoint.pt"
 METRICS = ["geodesic", "euclidean"]
-# Passed to the model under the same names; the first group to all but PointNet.
+# Passed to the model under the same names. PointNet takes none.
 NEIGHBOURHOOD_OPTIONS = (
     *("metric", "sampler", "select", "propagation_metric", "use_distance"),
     *("normalize", "centres", "radius_scale", "max_num_neighbors"),
@@ -79,12 +79,12 @@ def parse(example: Example) -> tuple[Namespace, Network | None]:
     network = Network.load(path)
     if (author := network.metadata.get("example")) != example.name:
         raise ValueError(f"{path} was written by {author or 'other code'}, not by {example.name}")
-    saved = network.metadata["arguments"]
+    saved = {"normalize": None, **example.implied, **network.metadata["arguments"]}
     parser.set_defaults(**saved, checkpoint=path)
     args = parser.parse_args()
     free = _FREE_TO_RESUME if args.resume else _FREE_TO_APPLY
     for name, value in remembered(args).items():
-        if name not in free and value != saved.get(name, value):
+        if name not in free and value != saved[name]:
             flag = "--" + name.replace("_", "-")
             was = f"without {flag}" if saved[name] is None else f"with {flag} {saved[name]}"
             raise ValueError(f"{path} was trained {was}; it cannot be {value}")

@@ -23,7 +23,7 @@ class Recipe:
     optimizer: Callable[..., torch.optim.Optimizer] = _ADAMW
     weight_decay: float = 0.05
     decay_steps: int | None = None  # the rate falls by a fifth this often; None is a cosine
-    label_smoothing: float = 0.0
+    label_smoothing: float = 0.0  # in classification
     lovasz: bool = False  # adds the Lovász loss to cross entropy
     own_parts: bool = True  # the loss and the argmax see only the parts of the shape's category
     augment: Sequence[Callable[[Data], Data]] = ()

@@ -12,8 +12,8 @@ from torch_geodesic.plot import panels
 from .options import CHECKPOINT
 from .tasks import Classification, Segmentation
 
-METRICS, CURVES = "metrics.json", "curves.png"
-_FILES = (CHECKPOINT, METRICS, CURVES, Classification.picture, Segmentation.picture)
+SCORES, CURVES = "metrics.json", "curves.png"
+_FILES = (CHECKPOINT, SCORES, CURVES, Classification.picture, Segmentation.picture)
 _CAPTIONS = {
     "instance_miou": "mIoU over shapes",
     "class_miou": "mIoU over categories",
@@ -39,7 +39,7 @@ def report(scores: dict[str, Any], details: dict[str, Any], out: Path) -> None:
     for key, score in scores.items():
         for name, value in (score if isinstance(score, dict) else {_CAPTIONS[key]: score}).items():
             print(f"  {name:<22}{100 * value:5.1f}")
-    (out / METRICS).write_text(json.dumps(scores | details, indent=2) + "\n")
+    (out / SCORES).write_text(json.dumps(scores | details, indent=2) + "\n")
 
 
 def draw_curves(history: list[dict[str, float]], out: Path) -> None:

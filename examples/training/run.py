@@ -73,7 +73,7 @@ class Job:
             name: Shapes(
                 ShapeDataset(map(prepare, getattr(splits, name))), self.recipe, name == "train"
             )
-            for name in ("train", "val", "test")
+            for name in (["test"] if args.evaluate else ["train", "val", "test"])
         }
         self.learner = Learner(
             self.network.train(),
@@ -88,7 +88,7 @@ class Job:
         if args.evaluate and (args.out / options.CHECKPOINT).exists():
             self.out = args.out / "evaluation"  # the training run keeps its own results
         self.out.mkdir(parents=True, exist_ok=True)
-        sizes = [len(split) for split in self.shapes.values()]
+        sizes = map(len, (splits.train, splits.val, splits.test))
         self.trainer.print("{} training, {} validation and {} test shapes".format(*sizes))
 
     def train(self) -> None:
@@ -118,7 +118,7 @@ class Job:
         results.report(self.task.score(outcomes), details, self.out)
         results.draw_curves(history, self.out)
         self.task.draw(outcomes, self.shapes["test"], self.out / self.task.picture)
-        print(f"Wrote {results.METRICS}, {results.CURVES} and {self.task.picture} to {self.out}")
+        print(f"Wrote {results.SCORES}, {results.CURVES} and {self.task.picture} to {self.out}")
 
     def _save(self, progress: dict[str, Any]) -> None:
         self.network.save(self.out / options.CHECKPOINT, **self.facts, progress=progress)

@@ -84,3 +84,18 @@ def test_a_diverged_epoch_does_not_replace_the_checkpoint(run, monkeypatch):
     with pytest.raises(SystemExit, match="diverged in epoch 2"):
         run("modelnet_cls", "--resume --epochs 2")
     assert Path("out/checkpoint.pt").read_bytes() == saved
+
+
+def test_a_run_saved_before_an_option_existed_goes_on_as_it_began(run):
+    # This is what version 0.1.0 did, and its checkpoints have none of these keys.
+    arguments = f"{TRAIN} --recipe modern --epochs 1 --no-mirror --stretch 1.5 --no-normalize"
+    for out in ("out", "earlier"):
+        run("modelnet_cls", arguments, out=out)
+    saved = torch.load("earlier/checkpoint.pt")
+    del saved["config"]["normalize"]
+    for name in ("mirror", "stretch", "normalize"):
+        del saved["metadata"]["arguments"][name]
+    torch.save(saved, "earlier/checkpoint.pt")
+    for out in ("out", "earlier"):
+        run("modelnet_cls", "--resume --epochs 2", out=out)
+    torch.testing.assert_close(weights("earlier"), weights("out"), rtol=0, atol=0)

@@ -45,6 +45,16 @@ def test_normals_stay_perpendicular_to_the_surface():
     assert shape.normal[0].norm() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("up", "xyz")
+def test_mirroring_names_an_axis_of_the_file(up):
+    def stood_up(x):
+        return augment.stand_up(Data(pos=torch.tensor([[x, 2, 3]]), file_up=up), up)
+
+    torch.manual_seed(0)
+    found = {tuple(augment.mirror(stood_up(1.0), "x").pos[0].tolist()) for _ in range(20)}
+    assert found == {tuple(stood_up(x).pos[0].tolist()) for x in (1.0, -1.0)}
+
+
 def test_dropped_points_keep_their_labels_and_the_whole_surface():
     figures = GeneratedFigures(split="test", num_shapes=1)
     batch = Batch.from_data_list([augment.keep_points(shape, 50) for shape in figures])

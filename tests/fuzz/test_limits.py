@@ -37,20 +37,32 @@ def test_terabytes_of_distances_are_refused_on_any_computer():
 
 
 @pytest.mark.parametrize(
-    ("limit", "usage"),
+    ("membership", "limit", "usage"),
     [
-        (("memory.max", "5000"), ("memory.stat", "anon 1000\nfile 3000\nanon_thp 7")),
-        (("memory/memory.limit_in_bytes", "5000"), ("memory/memory.stat", "rss 1\ntotal_rss 1000")),
+        ("0::/job/step", "job/memory.max", "anon 900\nfile 3000\nshmem 100"),
+        ("0::/", "memory.max", "anon 1000"),
+        ("5:cpu:/\n4:memory:/hidden", "memory/memory.limit_in_bytes", "rss 1\ntotal_rss 1000"),
     ],
 )
-def test_a_containers_limit_counts(tmp_path, monkeypatch, limit, usage):
-    (tmp_path / "memory").mkdir()
-    for name, text in (limit, usage):
-        (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
+def test_a_containers_limit_counts(tmp_path, monkeypatch, membership, limit, usage):
+    limit = tmp_path / limit
+    limit.parent.mkdir(exist_ok=True)
+    limit.write_text("5000\n")
+    limit.with_name("memory.stat").write_text(usage)
+    (tmp_path / "membership").write_text(membership)
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "membership")
     assert memory.available() == 4000
-    (tmp_path / limit[0]).write_text("max\n")
+    limit.write_text("max\n")
     assert memory.available() > 10**6
+
+
+def test_a_mesh_too_fine_for_memory_and_one_after_many_empty_examples():
+    pos, face = torch.eye(3), torch.tensor([[0], [1], [2]])
+    with patch.object(memory, "available", lambda: 10**8):
+        with pytest.raises(ValueError, match="memory left"):
+            Surface.from_mesh(pos, face, max_edge_length=0.002)
+        assert Surface.from_mesh(pos, face, torch.full((3,), 3_000_000)).num_pieces == 1
 
 
 def test_too_many_examples_or_points(device):
@@ -70,6 +82,7 @@ def test_padding_that_would_flatten_the_rest_is_refused(device, dtype):
     padded = torch.cat([x, far])
     for call in (
         lambda: Surface.from_points(padded),
+        lambda: Surface.from_points(torch.cat([x[:, :2], -far[:, :1].expand(50, 1)], dim=1)),
         lambda: euclidean.fps(padded),
         lambda: euclidean.knn(x, far, 3),
         lambda: tg.geodesic_radius(x, padded, 0.5, surface=Surface.from_points(x)),
@@ -106,3 +119,11 @@ def test_a_changed_surface_is_refused_with_its_fault(device, name, at, value, fa
         getattr(changed, name)[at] = value
         with pytest.raises(ValueError, match=fault):
             tg.geodesic_knn_graph(x, 3, batch, surface=changed)
+
+
+def test_a_surface_of_mixed_precision_works_every_time():
+    x = sphere(40)
+    surface = Surface.from_points(x)
+    mixed = dataclasses.replace(surface, pos=surface.pos.double())
+    for _ in range(2):
+        assert tg.geodesic_knn_graph(x, 3, surface=mixed).shape == (2, 120)

@@ -1,4 +1,4 @@
-"""Trains for a few steps with whichever torch_geodesic is installed, which must not be the checkout's."""
+"""Trains for a few steps with the installed torch_geodesic, which must not be the checkout's."""
 
 import sys
 from pathlib import Path

@@ -95,3 +95,13 @@ def test_few_sources_for_many_targets(device, size, sources, k):
     weight = torch.zeros_like(matrix).scatter_(1, source, nearest.clamp(min=1e-30) ** -2)
     found = geodesic_knn_interpolate(torch.eye(sources).to(pos), x, pos, k=k, surface=surface)
     torch.testing.assert_close(found, weight / weight.sum(dim=1, keepdim=True))
+
+
+@pytest.mark.parametrize("every", [53, 410])
+def test_tied_sources_are_the_same_however_many_targets_there_are(every):
+    pos = grid(81, 81) / 10
+    surface, x = Surface.from_points(pos), pos[::every]
+    features = torch.eye(len(x))
+    whole = geodesic_knn_interpolate(features, x, pos, surface=surface)
+    parts = [geodesic_knn_interpolate(features, x, part, surface=surface) for part in pos.chunk(2)]
+    torch.testing.assert_close(whole, torch.cat(parts))

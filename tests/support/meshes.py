@@ -105,9 +105,9 @@ def teardrop():
     return ribbon(path, 0.5, cells=4)
 
 
-def sample(shape, count, seed=0):
+def sample(shape, count):
     surface = trimesh.Trimesh(shape.pos.numpy(), shape.face.t().numpy(), process=False)
-    return torch.tensor(trimesh.sample.sample_surface(surface, count, seed=seed)[0])
+    return torch.tensor(trimesh.sample.sample_surface(surface, count, seed=0)[0])
 
 
 def all_pairs(surface):

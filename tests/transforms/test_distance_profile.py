@@ -31,6 +31,12 @@ def test_area_counts_and_not_the_density_of_vertices():
     assert DistanceProfile(2)(strip(stations)).x[0].tolist() == pytest.approx([0.5, 1.5], abs=0.03)
 
 
+def test_unused_vertices_change_nothing():
+    mesh = strip(torch.linspace(0, 2, 2500))
+    littered = Data(pos=torch.cat([mesh.pos, 3 * sphere(300)]), face=mesh.face)
+    assert torch.equal(DistanceProfile()(littered).x[:5000], DistanceProfile()(mesh).x)
+
+
 def test_a_pose_changes_only_the_euclidean_control():
     flat, folded = (strip(torch.linspace(0, 2, 101), fold) for fold in (0, 2.5))
     torch.testing.assert_close(*(DistanceProfile()(s).x for s in (flat, folded)), atol=0.03, rtol=0)

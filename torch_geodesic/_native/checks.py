@@ -54,6 +54,10 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
     return sides, graph
 
 
+def conform_cloud(pos: Tensor, batch: Tensor | None) -> Side:
+    return conform([Side(pos, batch, "pos", "batch")], None)[0][0]
+
+
 def graph_in(dtype: torch.dtype, graph: Graph) -> Graph:
     return graph._replace(pos=_as(dtype, graph.pos), length=_as(dtype, graph.length))
 
@@ -109,23 +113,24 @@ def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -
 
 
 def comparable(sides: Sequence[Side]) -> None:
-    """Raises if a huge coordinate would round the squared distances of its example to zero."""
+    """Raises if a huge coordinate would round the distance between other points to zero."""
     sides = [side for side in sides if side.is_position]
-    sizes = [side.pos.abs().amax(dim=1) for side in sides]
-    batches = [
-        torch.zeros_like(size, dtype=torch.long) if side.batch is None else side.batch
-        for side, size in zip(sides, sizes, strict=True)
-    ]
-    size, (examples, example) = torch.cat(sizes), torch.cat(batches).unique(return_inverse=True)
-    largest = size.new_zeros(len(examples)).scatter_reduce_(0, example, size, "amax")[example]
+    pos = torch.cat([side.pos for side in sides])
+    batches = [pos.new_zeros(len(s.pos)).long() if s.batch is None else s.batch for s in sides]
+    examples, example = torch.cat(batches).unique(return_inverse=True)
+    largest = pos.new_zeros(len(examples)).scatter_reduce_(0, example, pos.abs().amax(1), "amax")
     # What `safe_scale` of csrc/lengths.h leaves, less the digits that a coordinate has.
-    span = 2.0**-81 if size.dtype == torch.float32 else 2.0**-799
-    lost = largest.square().isinf() & (size > 0) & (size < largest * span)
-    if lost.any():
+    span = 2.0**-81 if pos.dtype == torch.float32 else 2.0**-799
+    floor = torch.where(largest.square().isinf(), largest * span, 0)[example, None]
+
+    def distinct(points: Tensor) -> int:
+        return len(torch.cat([example[:, None].to(points), points], dim=1).unique(dim=0))
+
+    if (lost := (pos != 0) & (pos.abs() < floor)).any() and distinct(pos * ~lost) < distinct(pos):
         names = " or ".join(f"'{side.name}'" for side in sides)
         raise ValueError(
-            f"{names} has a coordinate of {largest[lost][0]:.3g}, beside which {size.dtype} cannot "
-            f"measure points of size {size[lost][0]:.3g}; leave such padding out"
+            f"{names} has a coordinate of {largest.max():.3g}, beside which {pos.dtype} cannot "
+            "tell the points apart; leave such padding out"
         )
 
 
@@ -164,6 +169,11 @@ def in_range(low: int, high: int, size: int, name: str) -> None:
             f"'{name}' holds {low if low < 0 else high} but there are {size} nodes; "
             "number them from 0 through the whole batch"
         )
+
+
+def all_in_range(index: Tensor, size: int, name: str) -> None:
+    low, high = bounds(index).tolist()
+    in_range(low, high, size, name)
 
 
 def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The CPU back end. ``cuda.py`` has the same functions."""
+"""The CPU back end. ``cuda.py`` has the same functions, less two that only spare the CPU time."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -39,11 +39,11 @@ def _widest_extension() -> ModuleType:
 
 _kernels = _widest_extension()
 _LONG = torch.empty(0, dtype=torch.long, device="cpu")
-# So few that their pairs always fit in `memory.GRANTED_BYTES`.
+# With more, the time in Python no longer shows.
 _FEW_COORDINATES = 5000
 
 
-def _run(name: str, *args: Any) -> Any:
+def run(name: str, *args: Any) -> Any:
     # OpenMP's own setting does not reach a new Python thread, so the count is passed.
     return getattr(_kernels, name)(*export(args), torch.get_num_threads())
 
@@ -61,11 +61,11 @@ def prepare(
     Given :class:`Neighbors`, it builds the surface on ``sides[dense]``.
     """
     examples = len(surface.ptr) - 1 if isinstance(surface, Graph) else 1
-    faults = [_run("inspect", side.pos, side.batch) for side in sides]
+    faults = [run("inspect", side.pos, side.batch) for side in sides]
     for side, found in zip(sides, faults, strict=True):
         last = -1 if len(side.pos) == 0 else 0 if side.batch is None else int(side.batch[-1])
         examples = max(examples, checks.count_examples(side, found, last, batch_size))
-    if any(faults):
+    if any(faults):  # Only kHuge has not raised by now.
         checks.comparable(sides)
     clouds = [Cloud(side.pos, _offsets(side, examples)) for side in sides]
     if isinstance(surface, Neighbors):
@@ -80,59 +80,64 @@ def _offsets(side: Side, examples: int) -> Tensor:
     return torch.searchsorted(side.batch, numbers)
 
 
+class _Edges:
+    """Allocates a surface's edges when the kernel knows their number."""
+
+    def __init__(self, pos: Tensor) -> None:
+        self.pos = pos
+
+    def __call__(self, size: int) -> Any:
+        self.tensors = self.pos.new_empty(size, dtype=torch.int32), self.pos.new_empty(size)
+        return export(self.tensors)
+
+    def most(self) -> int:
+        # An edge is held twice: as it is found, and in the output.
+        return memory.available() // (4 + 3 * self.pos.itemsize)
+
+
 def _neighbor_graph(cloud: Cloud, neighbors: Neighbors) -> Graph:
-    pos, ptr = cloud
-    rowptr = ptr.new_empty(len(pos) + 1)
-    edges: list[Tensor] = []
-
-    def allocate(size: int) -> Any:
-        edges.extend([ptr.new_empty(size, dtype=torch.int32), pos.new_empty(size)])
-        return export(tuple(edges))
-
-    k, max_length, normal = neighbors
-    # Ties and widening can add edges, but not many times over.
-    most = memory.room_for(len(pos) * min(4 * k, len(pos)), 4 + 3 * pos.itemsize)
+    (pos, ptr), (k, max_length, normal) = cloud, neighbors
+    rowptr, edges = ptr.new_empty(len(pos) + 1), _Edges(pos)
     try:
-        _run("neighbor_graph", cloud, normal, k, max_length, rowptr, allocate, most)
+        run("neighbor_graph", cloud, normal, k, max_length, rowptr, edges)
     except MemoryError:
         raise memory.exhausted("the surface's edges", "lower 'k' or use fewer points") from None
-    return Graph(pos, ptr, rowptr, *edges)
+    return Graph(pos, ptr, rowptr, *edges.tensors)
 
 
 def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
     out = pos.new_empty(len(source))
-    _run("chords", pos, source, target, out)
+    run("chords", pos, source, target, out)
     return out
 
 
 class _Pairs:
     """Allocates the results of a search when the kernel knows their number."""
 
-    __slots__ = ("distance", "dtype", "pairs")
+    pairs: Tensor | None = None
+    distance: Tensor | None = None
 
-    def __init__(self, distance_dtype: torch.dtype | None) -> None:
-        self.dtype = distance_dtype
-        self.pairs: Tensor | None = None
-        self.distance: Tensor | None = None
+    def __init__(self, dtype: torch.dtype, with_distance: bool) -> None:
+        self.dtype, self.with_distance = dtype, with_distance
 
     def __call__(self, size: int) -> Any:
         self.pairs = _LONG.new_empty((2, size))
-        if self.dtype is None:
+        if not self.with_distance:
             return to_dlpack(self.pairs), None
         self.distance = _LONG.new_empty(size, dtype=self.dtype)
         return to_dlpack(self.pairs), to_dlpack(self.distance)
+
+    def most(self) -> int:
+        return memory.available() // (16 + self.dtype.itemsize * (3 if self.with_distance else 1))
 
 
 def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple[Tensor, Tensor]:
     graph, points, queries = scene.graph, scene.clouds[0], scene.clouds[-1]
     if rule.interpolate:
         checks.has_sources(int(checks.first_without_source(points, queries)))
-    out = _Pairs(points.pos.dtype if with_distance else None)
-    # A pair is held twice: as it is found, and in the output.
-    bytes_each = 16 + points.pos.itemsize * (3 if with_distance else 1)
-    most = memory.room_for(len(queries.pos) * min(rule.cap, len(points.pos)), bytes_each)
+    out = _Pairs(points.pos.dtype, with_distance)
     try:
-        row = _run("search", graph, points, queries, rule, with_distance, flip, out, most)
+        row = run("search", graph, points, queries, rule, with_distance, flip, out)
     except MemoryError:
         remedy = "lower 'r', 'max_num_neighbors' or 'k', or search for fewer queries at a time"
         raise memory.exhausted("the pairs", remedy) from None
@@ -140,6 +145,10 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
         raise OffSurfaceError(row)
     assert out.pairs is not None
     return out.pairs, points.pos.new_empty(0) if out.distance is None else out.distance
+
+
+def _is_like(x: Tensor, pos: Tensor, length: Tensor) -> bool:
+    return pos.is_cpu and pos.dtype == length.dtype == x.dtype
 
 
 @torch.compiler.disable
@@ -156,11 +165,9 @@ def search_as_given(
     """A small search with no step in Python; ``None`` for input that needs one or has a fault."""
     if x.numel() + y.numel() > _FEW_COORDINATES or x.is_neg() or y.is_neg():
         return None
-    if surface and not (
-        soundness.is_known(surface) and surface[4].is_cpu and surface[4].dtype == x.dtype
-    ):
+    if surface and not (soundness.is_known(surface) and _is_like(x, surface[0], surface[4])):
         return None
-    out = _Pairs(x.dtype if with_distance else None)
+    out = _Pairs(x.dtype, with_distance)
     _kernels.search_as_given(
         tuple(map(to_dlpack, surface)) or None,
         to_dlpack(x),
@@ -178,23 +185,26 @@ def search_as_given(
 
 def sample(scene: Scene, sampling: Sampling, total: int) -> Tensor:
     out = sampling.out_ptr.new_empty(total)
-    if (row := _run("sample", scene.graph, scene.clouds[0], sampling, out)) >= 0:
+    if (row := run("sample", scene.graph, scene.clouds[0], sampling, out)) >= 0:
         raise OffSurfaceError(row)
     return out
 
 
 def distance(graph: Graph, source: Tensor, limit: float, width: int) -> Tensor:
-    if len(source) * width > memory.room_for(len(source) * width, graph.pos.itemsize):
+    size = len(source) * width * graph.pos.itemsize
+    if size > 64 << 20 and size > memory.available():  # Asking takes as long as a small call.
         raise memory.exhausted(f"{len(source)} x {width} distances", "take fewer sources at a time")
     out = graph.pos.new_empty(len(source), width)
-    _run("distance", graph, source, limit, out)
+    run("distance", graph, source, limit, out)
     return out
 
 
 def scatter_sum(x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int) -> Tensor:
-    """The one function without a CUDA twin: a GPU sorts the pairs quickly enough."""
-    for index, size, name in (source, len(x), "source"), (target, targets, "target"):
-        checks.in_range(*checks.bounds(index).tolist(), size, name)
+    """``weighted_sum`` of unsorted pairs, which a GPU sorts instead."""
+    if not source.shape == target.shape == weight.shape:
+        raise ValueError("'source', 'target' and 'weight' must have one entry for each pair")
+    checks.all_in_range(source, len(x), "source")
+    checks.all_in_range(target, targets, "target")
     out = x.new_zeros(targets, x.size(1))
-    _run("scatter_sum", *(t.contiguous().resolve_neg() for t in (x, source, target, weight)), out)
+    run("scatter_sum", *(t.contiguous().resolve_neg() for t in (x, source, target, weight)), out)
     return out

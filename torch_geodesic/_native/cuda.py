@@ -19,6 +19,8 @@ _NEAREST_NODE = Search(float("inf"), 1, SELECT.index("nearest"), 0, 0)
 
 
 class _Results(NamedTuple):
+    """``Results`` of ``csrc/cuda/kernels.h``."""
+
     sizes: Tensor
     start: Tensor | None
     stride: int

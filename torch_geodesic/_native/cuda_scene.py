@@ -14,6 +14,7 @@ from . import checks, launcher
 from .launcher import Launcher
 from .records import Cloud, Graph, Neighbors, OffSurfaceError, Side, with_examples
 
+# This, `Report` and `Tree` mirror csrc/cuda/kernels.h.
 EXTENT_SIZE = 7
 
 
@@ -153,7 +154,7 @@ def prepare(
     for side, fields in zip(sides, found, strict=True):
         last = fields.examples - 1
         examples = max(examples, checks.count_examples(side, fields.faults, last, batch_size))
-    if any(fields.faults for fields in found):
+    if any(fields.faults for fields in found):  # Only kHuge has not raised by now.
         checks.comparable(sides)
     if stopped:  # Only with over a thousand more examples than points, or than the surface has.
         return prepare(sides, batch_size, surface, dense, examples)

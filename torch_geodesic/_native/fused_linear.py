@@ -27,7 +27,7 @@ class Operands(NamedTuple):
     activation: Tensor | None = None
     weight: Tensor | None = None
     bias: Tensor | None = None
-    rows: Tensor | None = None  # The row of `table` for each row of `x`.
+    rows: Tensor | None = None  # The row of `table` for each row of `x`; `index` in C++.
     ptr: Tensor | None = None
     seed: Tensor | None = None
     dropout: float = 0.0
@@ -110,7 +110,7 @@ def _run(name: str, *groups: tuple[Any, ...]) -> None:
     def plain(value: Any) -> Any:
         return value.detach().contiguous() if isinstance(value, Tensor) else value
 
-    cpu._run(name, *(tuple(map(plain, group)) for group in groups))
+    cpu.run(name, *(tuple(map(plain, group)) for group in groups))
 
 
 def _as_outputs(

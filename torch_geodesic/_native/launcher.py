@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .records import export
 
-# What a block may use on every supported GPU; Turing has no more.
+# What a block may use on every supported GPU; Turing has no more. launch.cuh asks for as much.
 SHARED_BYTES = 64 << 10
 
 

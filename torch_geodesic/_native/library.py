@@ -70,7 +70,7 @@ def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
 def _from_points(
     pos: Tensor, batch: Tensor | None, k: int, normal: Tensor | None, max_length: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    (side,), _ = checks.conform([Side(pos, batch, "pos", "batch")], None)
+    side = checks.conform_cloud(pos, batch)
     sides = [side]
     if normal is not None:
         checks.same_device(pos=pos, normal=normal)
@@ -89,8 +89,8 @@ def _from_points(
 def _from_edges(
     pos: Tensor, batch: Tensor | None, edge_index: Tensor, length: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    sides, _ = checks.conform([Side(pos, batch, "pos", "batch")], None)
-    return _own_copy(graph_from_edges(_backend(pos), sides[0], edge_index, length))
+    side = checks.conform_cloud(pos, batch)
+    return _own_copy(graph_from_edges(_backend(pos), side, edge_index, length))
 
 
 def _fake_surface(pos: Tensor, *_: Any) -> tuple[Tensor, ...]:
@@ -132,6 +132,8 @@ def _search(
             Side(x, batch_x, f"{prefix}x", "batch_x"),
             Side(y, batch_y, f"{prefix}y", "batch_y"),
         ]
+    if interpolate and not with_distance:
+        raise ValueError("interpolation returns its weights as the distances")
     rule = Search(radius, cap, select, loop, interpolate)
     with _prepared(sides, batch_size, geodesic, surface, interpolate) as (backend, scene):
         return backend.search(scene, rule, with_distance, flip)

@@ -1,41 +1,41 @@
-"""Refuses a result that the computer cannot hold.
+"""How much memory is left, so that a result which would not fit can be refused.
 
 Linux grants almost any allocation, and kills the process later when its pages are touched.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-# Asking the system takes longer than a small call does, so this much is taken for granted.
-GRANTED_BYTES = 256 << 20
-
-# A container's limit, and where to find its use without the file cache: in cgroup v2, and in v1.
-_CGROUP = Path("/sys/fs/cgroup")
-_CGROUP_FILES = [
-    ("memory.max", "memory.stat", "anon"),
-    ("memory/memory.limit_in_bytes", "memory/memory.stat", "total_rss"),
-]
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, for cgroup v2 and v1: the file of the limit, and the uses that cannot be reclaimed.
+_ACCOUNTS = {
+    "": ("memory.max", ("anon", "shmem")),
+    "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
+}
 
 
 def available() -> int:
     """Bytes that the process can still take."""
-    spare = [psutil.virtual_memory().available + psutil.swap_memory().free]
-    for limit_file, statistics_file, in_use in _CGROUP_FILES:
-        try:
-            statistics = (_CGROUP / statistics_file).read_text().split()
-            used = int(statistics[statistics.index(in_use) + 1])
-            spare.append(int((_CGROUP / limit_file).read_text()) - used)
-        except (OSError, ValueError):  # No such container, or a limit of "max".
+    in_computer = psutil.virtual_memory().available + psutil.swap_memory().free
+    return max(0, min([in_computer, *_left_in_cgroups()]))
+
+
+def _left_in_cgroups() -> Iterator[int]:
+    """A container or a cluster's job may have a limit at any level above the process."""
+    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller not in _ACCOUNTS:
             continue
-    return max(0, min(spare))
-
-
-def room_for(wanted: int, bytes_each: int) -> int:
-    """How many items may be made, of which there can be about ``wanted``."""
-    if wanted * bytes_each <= GRANTED_BYTES:
-        return 2**62
-    return available() // bytes_each
+        (limit_file, uses), own = _ACCOUNTS[controller], Path(group.lstrip("/"))
+        for level in (own, *own.parents):
+            folder = _CGROUPS / controller / level
+            with suppress(OSError, ValueError):  # A level that is hidden, or has the limit "max".
+                limit = int((folder / limit_file).read_text())
+                used = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield limit - sum(int(used.get(use, 0)) for use in uses)
 
 
 def exhausted(what: str, remedy: str) -> MemoryError:

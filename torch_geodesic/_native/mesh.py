@@ -1,4 +1,4 @@
-"""The mesh builder. It is preprocessing, so it runs on the CPU and is not a registered operator."""
+"""The mesh builder, and the quick way back from a stored surface. Both run on the CPU, untraced."""
 
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, soundness
+from . import checks, cpu, memory, soundness
 from .records import Cloud, Graph, Side
 
 _builder = import_module("._mesh", __package__)
@@ -35,8 +35,7 @@ def conform_faces(face: Tensor, num_vertices: int) -> Tensor:
         remedy = "pass face.t()" if transposed else "split polygons into triangles, one a column"
         raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}; {remedy}")
     face = checks.indices(face, "face")
-    low, high = checks.bounds(face).tolist()
-    checks.in_range(low, high, num_vertices, "face")
+    checks.all_in_range(face, num_vertices, "face")
     return face
 
 
@@ -80,23 +79,27 @@ def graph_from_mesh(
     settings: MeshSettings,
 ) -> Graph:
     clouds, face = conform_mesh(pos, face, batch, points, points_batch)
-    faces = _split_faces(face, clouds[0].ptr)
-    vertices, *samples = (_split_points(cloud) for cloud in clouds)
+    vertices, nodes = clouds[0], clouds[-1]
+    rows, face_ptr = _sorted_faces(face, vertices.ptr)
     given = [pos] if points is None else [pos, points]
     epsilon = max(torch.finfo(t.dtype).eps if t.is_floating_point() else 0 for t in given)
 
+    # Measured: 700 bytes at the default tolerance. The degree goes as one over its square root.
+    bytes_per_face = 350 * (1 + max(1, (0.2 / settings.tolerance) ** 0.5))
+    most_faces = int(memory.available() / bytes_per_face)
+
     def build(example: int, threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        cloud = samples[0][example] if samples else None
+        faces = rows[face_ptr[example] : face_ptr[example + 1]]
+        cloud = None if points is None else _points_of(nodes, example)
+        arguments = *settings, epsilon, most_faces, threads
         try:
-            return _builder.build_graph(
-                vertices[example], faces[example], cloud, *settings, epsilon, threads
-            )
+            return _builder.build_graph(_points_of(vertices, example), faces, cloud, *arguments)
         except ValueError as error:
-            where = f"in example {example}, " if len(faces) > 1 else ""
+            where = f"in example {example}, " if len(nodes.ptr) > 2 else ""
             raise ValueError(f"{where}{error}") from None
 
     # Only some steps are threaded within a mesh, so whole meshes go to the threads if they can.
-    threads, examples = torch.get_num_threads(), range(len(faces))
+    threads, examples = torch.get_num_threads(), nodes.ptr.diff().nonzero()[:, 0].tolist() or [0]
     if len(examples) >= threads > 1:
         with ThreadPoolExecutor(threads) as pool:
             graphs = list(pool.map(lambda example: build(example, 1), examples))
@@ -104,10 +107,10 @@ def graph_from_mesh(
         graphs = [build(example, threads) for example in examples]
 
     rowptrs, cols, lengths = zip(*graphs, strict=True)
-    starts = clouds[-1].ptr[:-1].tolist()
+    starts = nodes.ptr[examples].tolist()
     rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
     col = np.concatenate([col + start for col, start in zip(cols, starts, strict=True)])
-    graph = _as_graph(clouds[-1], rowptr, col, np.concatenate(lengths))
+    graph = _as_graph(nodes, rowptr, col, np.concatenate(lengths))
     return soundness.vouch_for(Graph(*(tensor.to(pos.device) for tensor in graph)))
 
 
@@ -136,18 +139,19 @@ def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarr
     return Graph(nodes.clone(), ptr, torch.from_numpy(rowptr), torch.from_numpy(col), length)
 
 
-def _split_points(cloud: Cloud) -> list[np.ndarray]:
-    """Each example's points as float64 ``[n, 3]``."""
-    points = np.zeros((len(cloud.pos), 3))
-    points[:, : cloud.pos.size(1)] = cloud.pos.numpy()
-    return np.split(points, cloud.ptr[1:-1].numpy())
+def _points_of(cloud: Cloud, example: int) -> np.ndarray:
+    """One example's points as float64 ``[n, 3]``."""
+    pos = cloud.pos.numpy()[slice(*cloud.ptr.numpy()[example : example + 2])]
+    points = np.zeros((len(pos), 3))
+    points[:, : pos.shape[1]] = pos
+    return points
 
 
-def _split_faces(face: Tensor, ptr: Tensor) -> list[np.ndarray]:
-    """Each example's faces as ``[f, 3]``, numbered within the example."""
+def _sorted_faces(face: Tensor, ptr: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The faces as ``[F, 3]``, numbered within their examples, and where each example's start."""
     rows, start = np.ascontiguousarray(face.numpy().T), ptr.numpy()
     if len(start) == 2:
-        return [rows]
+        return rows, np.array([0, len(rows)])
     example = np.repeat(np.arange(len(start) - 1), np.diff(start))[rows]
     if (example != example[:, :1]).any():
         raise ValueError(
@@ -155,5 +159,4 @@ def _split_faces(face: Tensor, ptr: Tensor) -> list[np.ndarray]:
             "number of vertices before it"
         )
     order = np.argsort(example[:, 0], kind="stable")
-    ends = np.searchsorted(example[order, 0], np.arange(1, len(start) - 1))
-    return np.split((rows - start[example])[order], ends)
+    return (rows - start[example])[order], np.searchsorted(example[order, 0], np.arange(len(start)))

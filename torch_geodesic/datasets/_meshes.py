@@ -38,7 +38,7 @@ def parse_mesh(name: PurePosixPath, content: bytes) -> Data:
 
 def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any]) -> list[Data]:
     """Each mesh as stored, with its file's stem as ``name`` and its surface on its vertices."""
-    arrays = read_in_parallel(files, names, partial(_with_surface, options), None)
+    arrays = read_in_parallel(files, dict.fromkeys(names, partial(_with_surface, options)))
     return [Data(name=name.stem, **to_tensors(arrays[name])) for name in names]
 
 

@@ -47,7 +47,7 @@ def with_surfaces(
     for mesh, shape in zip(meshes, shapes, strict=True):
         clouds[mesh].append(shape.pos.numpy())
     builds = {mesh: partial(_build, options, own) for mesh, own in clouds.items()}
-    surfaces = read_in_parallel(files, list(builds), builds, None)
+    surfaces = read_in_parallel(files, builds)
     for mesh, shape in zip(meshes, shapes, strict=True):
         shape.update(to_tensors(surfaces[mesh].pop(0)))
     return shapes

@@ -24,29 +24,21 @@ _BACKLOG_PER_WORKER = 8
 
 
 def read_in_parallel(
-    files: Files,
-    names: list[PurePosixPath],
-    process: Process[T] | Mapping[PurePosixPath, Process[T]],
-    num_workers: int | None,
+    files: Files, processes: Mapping[PurePosixPath, Process[T]], num_workers: int | None = None
 ) -> dict[PurePosixPath, T]:
-    """``process(name, content)`` of each file, under a progress bar. An error names its file.
-
-    With a ``process`` for each file, a worker is sent only the one that it needs.
-    """
-    processes = process if isinstance(process, Mapping) else dict.fromkeys(names, process)
+    """Each file's ``process(name, content)``, under a progress bar. An error names its file."""
     if num_workers is None:
         # A DataLoader's worker may not have children, and one worker would only add overhead.
         alone = multiprocessing.current_process().daemon or torch.get_num_threads() == 1
         num_workers = 0 if alone else torch.get_num_threads()
-    num_workers = min(_arguments.count(num_workers, "num_workers"), len(names))
-    wanted = set(names)
-    in_order = [name for name in files if name in wanted]
+    num_workers = min(_arguments.count(num_workers, "num_workers"), len(processes))
+    in_order = [name for name in files if name in processes]
     results: Iterator[T]
     if num_workers == 0:
         results = (files.read(name, partial(processes[name], name)) for name in in_order)
     else:
         results = _in_workers(files, in_order, processes, num_workers)
-    progress = tqdm(results, f"Preprocessing {files.path.name}", len(names), unit="file")
+    progress = tqdm(results, f"Preprocessing {files.path.name}", len(processes), unit="file")
     return dict(zip(in_order, progress, strict=True))
 
 

@@ -125,7 +125,7 @@ def _read_meshes(
     process: Process[dict[str, np.ndarray]],
     num_workers: int | None,
 ) -> list[Data]:
-    arrays = read_in_parallel(files, sources, process, num_workers)
+    arrays = read_in_parallel(files, dict.fromkeys(sources, process), num_workers)
     shapes = []
     for name in sources:
         shape = Data(**to_tensors(arrays[name]))

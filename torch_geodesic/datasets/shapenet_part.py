@@ -170,10 +170,8 @@ def _read_text(
         points, labels = tables[names[0]], tables[names[-1]][:, -1]
         # A .seg file counts its category's parts from 1; a .txt file counts all 50 from 0.
         first_label = 1 if names[-1].suffix == ".seg" else _FIRST_PART[category]
-        try:
+        with files.blame(names[-1]):
             shape = _make_shape(points[:, :3], labels, category, first_label)
-        except ValueError as error:
-            raise ValueError(f"cannot read {files.path / names[-1]}: {error}") from error
         if normals:
             shape.x = shape.normal = torch.tensor(points[:, 3:6])
         shapes.append(shape)

@@ -10,7 +10,7 @@ from .. import _arguments
 PAPER_WIDTH = 64
 
 
-def shared_mlp(in_channels: int, widths: Sequence[int], dropout: float = 0.0) -> MLP:
+def mlp_blocks(in_channels: int, widths: Sequence[int], dropout: float = 0.0) -> MLP:
     """Blocks of linear layer, batch norm and ReLU."""
     channels = [in_channels, *widths]
     return MLP(channels, plain_last=False, act_kwargs={"inplace": True}, dropout=float(dropout))

@@ -12,7 +12,7 @@ from torch_geometric.utils import to_dense_batch
 
 from ..nn import GlobalSAModule
 from ..surface import Surface
-from ._blocks import PAPER_WIDTH, head_mlp, scaled, shared_mlp
+from ._blocks import PAPER_WIDTH, head_mlp, mlp_blocks, scaled
 from .network import Network, batch_of
 
 
@@ -62,7 +62,7 @@ class PointNet(Network):
         self.input_transform = input_transform and _Alignment(3, *input_transform)
         self.feature_transform = feature_transform and _Alignment(before[-1], *feature_transform)
         channels = [3 + self.feature_channels, *before, *after]
-        self.blocks = ModuleList(shared_mlp(a, [b], shared_dropout) for a, b in pairwise(channels))
+        self.blocks = ModuleList(mlp_blocks(a, [b], shared_dropout) for a, b in pairwise(channels))
         self.maximum = GlobalSAModule(Identity())
         joined = after[-1] + (sum(channels[1:]) + num_categories if per_point else 0)
         self.head = head_mlp(joined, head, out_channels, dropout)
@@ -93,7 +93,7 @@ class _Alignment(Module):
 
     def __init__(self, size: int, shared: Sequence[int], hidden: Sequence[int]) -> None:
         super().__init__()
-        self.encoder = GlobalSAModule(shared_mlp(size, shared))
+        self.encoder = GlobalSAModule(mlp_blocks(size, shared))
         self.decoder = head_mlp(shared[-1], hidden, size * size, dropout=0.0)
         for parameter in self.decoder.lins[-1].parameters():
             torch.nn.init.zeros_(parameter)

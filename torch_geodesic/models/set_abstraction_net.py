@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 from .._native import MAX_SIZE
 from ..nn import FPModule, GeodesicSAModule, GlobalSAModule
 from ..surface import Surface, stored
-from ._blocks import head_mlp, shared_mlp
+from ._blocks import head_mlp, mlp_blocks
 from .network import Network, batch_of
 
 
@@ -85,12 +85,12 @@ class SetAbstractionNet(Network):
         if global_widths is None:
             skip_channels.pop()
         else:
-            mlp = shared_mlp(channels + 3, global_widths, shared_dropout)
+            mlp = mlp_blocks(channels + 3, global_widths, shared_dropout)
             self.global_level, channels = GlobalSAModule(mlp), global_widths[-1]
 
         self.propagation = ModuleList()
         for i, widths in enumerate(propagation or ()):
-            mlp = shared_mlp(channels + skip_channels.pop(), widths)
+            mlp = mlp_blocks(channels + skip_channels.pop(), widths)
             if i == 0 and global_widths is not None:  # from a single point: nothing to measure
                 self.propagation.append(FPModule(1, mlp, metric="euclidean"))
             else:
@@ -134,5 +134,5 @@ def _abstraction(
     """One level, and the number of features that it gives."""
     channels += 4 if settings["use_distance"] else 3
     scales = widths if isinstance(settings["r"], Sequence) else [widths]
-    mlps = [shared_mlp(channels, scale, dropout) for scale in scales]
+    mlps = [mlp_blocks(channels, scale, dropout) for scale in scales]
     return GeodesicSAModule(ratio, nn=mlps, **settings), sum(scale[-1] for scale in scales)

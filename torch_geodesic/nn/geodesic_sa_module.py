@@ -1,12 +1,13 @@
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList
 
 from .. import _arguments, euclidean
+from .._native import SELECT
 from ..ops import geodesic_fps, geodesic_radius
 from ..ops._search import Select
 from ..surface import Surface
@@ -72,7 +73,7 @@ class GeodesicSAModule(Module):
         super().__init__()
         _arguments.choice(metric, "metric", _arguments.METRICS)
         _arguments.choice(sampler, "sampler", list(SAMPLERS))
-        _arguments.choice(select, "select", get_args(Select))
+        _arguments.choice(select, "select", SELECT)
         if num_samples is not None:
             _arguments.count(num_samples, "num_samples", least=1)
         elif ratio is None or not 0 < ratio <= 1:
@@ -127,10 +128,9 @@ class GeodesicSAModule(Module):
         convs = self.conv if isinstance(self.conv, ModuleList) else [self.conv]
         features = []
         for conv, r, cap in zip(convs, *self._scales(), strict=True):
-            pairs, distance = radius(
-                pos, centres, r, batch, centre_batch, cap, select=self.select, return_distance=True
-            )
-            distance = distance if self.use_distance else None
+            ball = pos, centres, r, batch, centre_batch, cap
+            found = radius(*ball, select=self.select, return_distance=self.use_distance)
+            pairs, distance = found if self.use_distance else (found, None)
             features.append(conv(x, pos, centres, pairs, distance, r if self.normalize else None))
         return torch.cat(features, dim=1), remember(centres, origin), centre_batch
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from ._search import Metric
 
 Method = Literal["farthest", "kmeans++"]
 Counts = int | Sequence[int] | Tensor
+_METHODS = get_args(Method)
 
 
 def geodesic_fps(
@@ -64,7 +65,7 @@ def sample(
     method: str,
     seed: int | None,
 ) -> Tensor:
-    weighted = bool(_arguments.choice(method, "method", ("farthest", "kmeans++")))
+    weighted = bool(_arguments.choice(method, "method", _METHODS))
     if num_samples is None and not 0 < ratio <= 1:
         raise ValueError(f"'ratio' must be in (0, 1], got {ratio}; give a count as 'num_samples'")
     if seed is None and (random_start or weighted):

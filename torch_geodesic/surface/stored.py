@@ -15,7 +15,6 @@ from torch_geometric.data import Data
 
 from .._native import checks, library
 from .._native.mesh import graph_from_stored
-from .._native.records import Side
 
 KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
 
@@ -41,17 +40,13 @@ def read(data: Data) -> Sequence[Tensor]:
     if missing := [key for key in KEYS if key not in data]:
         raise _stale(f"has lost {' and '.join(missing)}")
     edge_index, stretch, numbering = (data[key] for key in KEYS)
-    pos, batch, *_ = checks.conform([Side(data.pos.detach(), data.batch, "pos", "batch")], None)[0][
-        0
-    ]
+    pos, batch, *_ = checks.conform_cloud(data.pos.detach(), data.batch)
     checks.same_device(pos=pos, **{key: data[key] for key in KEYS})
     if numbering.dim() > 0 and len(numbering) != len(pos):
         raise _stale(f"was built on {len(numbering)} points, but 'pos' has {len(pos)}")
-    size = (
-        torch.tensor([len(pos)])
-        if batch is None
-        else batch.unique_consecutive(return_counts=True)[1]
-    )
+    size = torch.tensor([len(pos)])
+    if batch is not None:
+        size = batch.unique_consecutive(return_counts=True)[1]
     ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(pos.device)
     if not torch.equal(numbering, _numbering(ptr)):
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
@@ -60,8 +55,7 @@ def read(data: Data) -> Sequence[Tensor]:
     edge_index = checks.indices(edge_index, "surface_edge_index")
     if graph := graph_from_stored(pos, batch, edge_index, stretch):
         return graph
-    low, high = checks.bounds(edge_index).tolist()
-    checks.in_range(low, high, len(pos), "surface_edge_index")
+    checks.all_in_range(edge_index, len(pos), "surface_edge_index")
     return library.from_edges(pos, batch, edge_index, stretch.detach() * _chords(pos, edge_index))
 
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
@@ -8,6 +10,8 @@ from .._native.mesh import conform_faces
 from ..ops import geodesic_distance, geodesic_fps
 from ..surface import Surface
 from ._base import Transform
+
+_ROWS = 4096  # Sorting takes seven times the memory of the distances, so it goes part by part.
 
 
 class DistanceProfile(Transform):
@@ -43,36 +47,46 @@ class DistanceProfile(Transform):
         if pos.dim() != 2 or len(pos) == 0:
             raise ValueError(f"'pos' must have shape [N, D] with N > 0, got {list(pos.shape)}")
         pos = pos.to(working_dtype([pos]))
-        distance = self._to_landmarks(data, pos)
-        nearest = distance.argmin(dim=1)
-        weight = pos.new_zeros(distance.size(1), dtype=torch.float64)
-        weight.index_add_(0, nearest, _point_weights(pos, getattr(data, "face", None)))
+        weight = _point_weights(pos, getattr(data, "face", None))
+        distance, landmarks = self._to_landmarks(data, pos, weight.nonzero()[:, 0])
+        cells = weight.new_zeros(len(landmarks))
+        parts = [
+            *zip(distance.split(_ROWS, dim=1), pos.split(_ROWS), weight.split(_ROWS), strict=True)
+        ]
+        for columns, points, weights in parts:
+            if (unreached := columns.isinf()).any():
+                columns.copy_(_straight(pos[landmarks], points).where(unreached, columns))
+            cells.index_add_(0, columns.min(dim=0).indices, weights)
 
-        distance, order = distance.sort()
-        middles = (torch.arange(self.num_features).to(weight) + 0.5) / self.num_features
-        wanted = (middles * weight.sum()).repeat(len(pos), 1)
-        profile = distance.gather(1, torch.searchsorted(weight[order].cumsum(dim=1), wanted))
+        middles = (torch.arange(self.num_features).to(cells) + 0.5) / self.num_features
+        profile = torch.cat([_quantiles(columns.t(), cells, middles) for columns, _, _ in parts])
         if data.x is not None:
             x = data.x.unsqueeze(1) if data.x.dim() == 1 else data.x
             profile = torch.cat([x, profile.to(x.dtype) if x.is_floating_point() else profile], 1)
         data.x = profile
         return data
 
-    def _to_landmarks(self, data: Data, pos: Tensor) -> Tensor:
-        """``[N, landmarks]`` distances, all finite."""
-        count = self.num_landmarks
+    def _to_landmarks(self, data: Data, pos: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """``[landmarks, N]`` distances, and the landmarks, which are some of ``rows``."""
+        options: dict[str, Any] = {"num_samples": self.num_landmarks, "random_start": False}
         if self.metric == "euclidean":
-            return _straight(pos, euclidean.fps(pos, num_samples=count, random_start=False))
+            landmarks = rows[euclidean.fps(pos[rows], **options)]
+            return _straight(pos[landmarks], pos), landmarks
         surface = Surface.from_data(data)
-        landmarks = geodesic_fps(pos, num_samples=count, random_start=False, surface=surface)
-        distance = geodesic_distance(surface, landmarks).t().contiguous()
-        unreached = distance.isinf()
-        return _straight(pos, landmarks).where(unreached, distance) if unreached.any() else distance
+        landmarks = rows[geodesic_fps(pos[rows], surface=surface, **options)]
+        return geodesic_distance(surface, landmarks), landmarks
 
 
-def _straight(pos: Tensor, landmarks: Tensor) -> Tensor:
+def _straight(a: Tensor, b: Tensor) -> Tensor:
     # The matrix product that cdist would otherwise use cancels far from the origin.
-    return torch.cdist(pos, pos[landmarks], compute_mode="donot_use_mm_for_euclid_dist")
+    return torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist")
+
+
+def _quantiles(values: Tensor, weight: Tensor, shares: Tensor) -> Tensor:
+    """Of each row, with a weight for each column."""
+    values, order = values.contiguous().sort()
+    wanted = (shares * weight.sum()).repeat(len(values), 1)
+    return values.gather(1, torch.searchsorted(weight[order].cumsum(dim=1), wanted))
 
 
 def _point_weights(pos: Tensor, face: Tensor | None) -> Tensor:

@@ -1,9 +1,8 @@
-from torch import Tensor
 from torch_geometric.data import Data
 from torch_geometric.utils import to_undirected
 
 from ..ops import geodesic_knn_graph, geodesic_radius_graph
-from ..ops._search import Select
+from ..ops._search import Pairs, Select
 from ..surface import Surface
 from ._base import Transform
 
@@ -40,7 +39,7 @@ class GeodesicRadiusGraph(Transform):
 
     def forward(self, data: Data) -> Data:
         surface = Surface.from_data(data)
-        edge_index, distance = geodesic_radius_graph(
+        found = geodesic_radius_graph(
             data.pos,
             self.r,
             data.batch,
@@ -49,9 +48,9 @@ class GeodesicRadiusGraph(Transform):
             self.flow,
             surface=surface,
             select=self.select,
-            return_distance=True,
+            return_distance=self.include_distance,
         )
-        return _set_edges(data, edge_index, distance, self.include_distance)
+        return _set_edges(data, found)
 
 
 class GeodesicKNNGraph(Transform):
@@ -81,7 +80,7 @@ class GeodesicKNNGraph(Transform):
 
     def forward(self, data: Data) -> Data:
         surface = Surface.from_data(data)
-        edge_index, distance = geodesic_knn_graph(
+        found = geodesic_knn_graph(
             data.pos,
             self.k,
             data.batch,
@@ -89,14 +88,16 @@ class GeodesicKNNGraph(Transform):
             self.flow,
             self.cosine,
             surface=surface,
-            return_distance=True,
+            return_distance=self.include_distance,
         )
         if self.force_undirected:
-            edge_index, distance = to_undirected(edge_index, distance, len(data.pos), reduce="min")
-        return _set_edges(data, edge_index, distance, self.include_distance)
+            edges = found if self.include_distance else (found,)
+            found = to_undirected(*edges, num_nodes=len(data.pos), reduce="min")
+        return _set_edges(data, found)
 
 
-def _set_edges(data: Data, edge_index: Tensor, distance: Tensor, include_distance: bool) -> Data:
-    data.edge_index = edge_index
-    data.edge_attr = distance.unsqueeze(1) if include_distance else None
+def _set_edges(data: Data, found: Pairs) -> Data:
+    has_distance = isinstance(found, tuple)
+    data.edge_index = found[0] if has_distance else found
+    data.edge_attr = found[1].unsqueeze(1) if has_distance else None
     return data
