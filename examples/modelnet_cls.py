@@ -25,8 +25,8 @@ RECIPES = {
     ),
     "modern": Recipe(epochs=40, batch_size=32, lr=2e-3, label_smoothing=0.2),
 }
-# An epoch of this takes half as long as one of the thesis's network, and teaches it more.
-MODERN_MAGNET = {"max_num_neighbors": 16, "use_distance": True, "normalize": True, "dropout": 0.3}
+# Per minute of training, this learns more than the thesis's larger network.
+MODERN_MAGNET = {"max_num_neighbors": 16, "use_distance": True, "normalize": True, "dropout": 0.2}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def choose_recipe(args: Namespace) -> Recipe:
         mirror = [partial(augment.mirror, axis="x")] if args.mirror else []
         recipe = replace(recipe, augment=[*mirror, *changes])
     if args.recipe == "modern" and args.model == "magnet":
-        recipe = replace(recipe, width=48, network=MODERN_MAGNET)
+        recipe = replace(recipe, width=32, network=MODERN_MAGNET)
     if args.data is None:  # a quick demonstration
         recipe = replace(recipe, epochs=8, batch_size=8, width=32)
     return recipe
