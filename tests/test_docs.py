@@ -41,7 +41,7 @@ def write_archives(folder):
     shutil.make_archive(folder / "ModelNet40", "zip", write_classes(folder / "solids", ".off"))
 
 
-@pytest.mark.parametrize("page", filter(samples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(samples, PAGES)], ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # a sample may write a file
     write_archives(tmp_path)

@@ -37,7 +37,13 @@ def test_a_cloud_has_no_faces_and_can_keep_its_precision(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["1 2 3\r4 5 6\r", "\ufeff1,2,3\r\n\r\n4,5,6", "1\t2\t3\tnan\n4\t5\t6\t9\n"]
+    "text",
+    [
+        "1 2 3\r4 5 6\r",
+        "\ufeff1,2,3\r\n\r\n4,5,6",
+        "1\t2\t3\tnan\n4\t5\t6\t9\n",
+        '"1","2","3"\n"4","5","6"\n',
+    ],
 )
 def test_xyz_as_people_save_it(tmp_path, text):
     (tmp_path / "scan.xyz").write_bytes(text.encode())

@@ -70,6 +70,7 @@ def parse_table(
         dtype=dtype,
         delimiter=delimiter,
         comments=None,
+        quotechar='"',
         ndmin=2,
         usecols=first and range(first),
     )

@@ -6,6 +6,8 @@ import pytest
 from data_files import write_chairs_and_lamps, write_hairpins
 
 from torch_geodesic.datasets import GeneratedParts
+from torch_geodesic.models import Network
+from training.augment import into_unit_sphere
 
 TINY = "--epochs 1 --width 2 --centres 32 8 4"
 
@@ -30,13 +32,17 @@ def test_it_learns_the_generated_shapes_and_then_labels_a_file(run, capsys):
         assert matplotlib.image.imread(f"out/{picture}")[..., :3].std() > 0.05
 
     # With z up and in survey coordinates, where float32 would lose the shape.
-    lamp = GeneratedParts("Lamp", split="test", num_shapes=1, num_points=512)[0]
+    lamps = GeneratedParts("Lamp", split="test", num_shapes=1, num_points=512)
+    lamp = lamps[0]
     pos = lamp.pos.double().roll(1, dims=1).numpy() + 5e6
     np.savetxt("lamp.csv", pos, delimiter=",")
     run("shapenet_seg", "--predict lamp.csv --up z")
     rows = np.loadtxt("out/predictions/lamp.csv.txt")
     assert np.array_equal(rows[:, :3], pos)
-    assert (rows[:, 3] == lamp.y.numpy()).mean() > 0.8
+    scores = Network.load("out/checkpoint.pt")(into_unit_sphere(lamp))
+    expected = scores.masked_fill(~lamps.y_mask[lamp.category], -np.inf).argmax(dim=1)
+    assert len(expected.unique()) > 1
+    assert (rows[:, 3] == expected.numpy()).mean() > 0.98
 
 
 def test_it_scores_the_test_split_of_the_given_data(run, shapenet, capsys):

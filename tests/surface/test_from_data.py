@@ -114,6 +114,7 @@ def without(key):
         lambda data: data.update({"pos": data.pos[:40]}),
         lambda data: Batch.from_data_list([data.subgraph(torch.arange(25))] * 2),
         lambda data: data.update({"surface_edge_stretch": torch.ones(3)}),
+        lambda data: data.update({"surface_edge_stretch": data.surface_edge_stretch * 1j}),
         without("surface_node"),
         without("surface_edge_index"),
     ],

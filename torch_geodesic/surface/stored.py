@@ -50,7 +50,7 @@ def read(data: Data) -> Sequence[Tensor]:
     ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(pos.device)
     if not torch.equal(numbering, _numbering(ptr)):
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
-    if stretch.dim() != 1 or edge_index.shape != (2, len(stretch)):
+    if stretch.dim() != 1 or stretch.is_complex() or edge_index.shape != (2, len(stretch)):
         raise _stale("has edges and stretches that do not match")
     edge_index = checks.indices(edge_index, "surface_edge_index")
     if graph := graph_from_stored(pos, batch, edge_index, stretch):
