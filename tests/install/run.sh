@@ -9,6 +9,7 @@ shift
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+unset PYTHONPATH # Or pip could take the checkout for an installed copy.
 
 case $route in
   sdist) python -m build --sdist --outdir dist "$checkout" >/dev/null && source=$(ls dist/*.tar.gz) ;;
@@ -20,5 +21,5 @@ esac
 for torch in "${@:-torch}"; do
   python -m venv --clear venv
   venv/bin/pip install -q --no-compile "$torch" "$source"
-  env -u PYTHONPATH venv/bin/python "$checkout/tests/install/train.py"
+  venv/bin/python "$checkout/tests/install/train.py"
 done
