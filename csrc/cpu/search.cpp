@@ -78,8 +78,8 @@ struct Searcher {
   int size = 0;
 };
 
-// Answers the targets that `NearestSources` can. Returns a flag for each target that is left, or
-// nothing if all are.
+// Answers the examples for which `NearestSources` pays. Returns a flag for each target that is
+// left, or nothing if all are.
 template <class T>
 std::vector<uint8_t> spread_sparse_sources(const Graph<T>& graph, const Cloud<T>& sources,
                                            const Residents<T>& residents, const Cloud<T>& targets,
@@ -87,8 +87,9 @@ std::vector<uint8_t> spread_sparse_sources(const Graph<T>& graph, const Cloud<T>
                                            int threads) {
   std::vector<int64_t> sparse;
   for (int64_t example = 0; example < sources.examples; ++example)
-    if (NearestSources<T>::pays(sources.size(example), targets.size(example),
-                                graph.nodes.size(example), k))
+    if (NearestSources<T>::pays(graph, example, residents[example], sources.size(example),
+                                places.node.data() + targets.ptr[example], targets.size(example),
+                                std::min(k, sources.size(example))))
       sparse.push_back(example);
   std::vector<uint8_t> left(sparse.empty() ? 0 : targets.total(), true);
   parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
@@ -96,7 +97,8 @@ std::vector<uint8_t> spread_sparse_sources(const Graph<T>& graph, const Cloud<T>
     NearestSources<T> found;
     found.spread(graph, example, residents[example], std::min(k, sources.size(example)));
     for (int64_t target = targets.ptr[example]; target < targets.ptr[example + 1]; ++target)
-      left[target] = !found.write(places.node[target], target, rows, thread);
+      found.write(places.node[target], target, rows, thread);
+    std::fill_n(&left[targets.ptr[example]], targets.size(example), false);
   });
   return left;
 }

@@ -97,11 +97,15 @@ def test_few_sources_for_many_targets(device, size, sources, k):
     torch.testing.assert_close(found, weight / weight.sum(dim=1, keepdim=True))
 
 
-@pytest.mark.parametrize("every", [53, 410])
-def test_tied_sources_are_the_same_however_many_targets_there_are(every):
-    pos = grid(81, 81) / 10
-    surface, x = Surface.from_points(pos), pos[::every]
+@pytest.mark.parametrize("k", [1, 3, 6])
+@pytest.mark.parametrize("scale", [1, 0.1])  # exact ties, and ties but for rounding
+@pytest.mark.parametrize("rows", [slice(0, None, 53), slice(0, None, 410), slice(0, 3000, 2)])
+def test_tied_sources_are_the_same_however_many_targets_there_are(rows, scale, k):
+    pos = grid(81, 81) * scale
+    surface, x = Surface.from_points(pos), torch.cat([pos[rows], pos[rows][:5] + 0.5 * scale])
     features = torch.eye(len(x))
-    whole = geodesic_knn_interpolate(features, x, pos, surface=surface)
-    parts = [geodesic_knn_interpolate(features, x, part, surface=surface) for part in pos.chunk(2)]
+    whole, *parts = (
+        geodesic_knn_interpolate(features, x, targets, k=k, surface=surface)
+        for targets in (pos, *pos.chunk(2))
+    )
     torch.testing.assert_close(whole, torch.cat(parts))
