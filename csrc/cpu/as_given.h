@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "../arrays.h"
+#include "../lengths.h"
+#include "buffer.h"
 #include "kernels.h"
 
 namespace geodesic {
@@ -30,6 +32,17 @@ class AsGiven {
   bool is_sound() const { return is_sound_; }
   Cloud<T> points() const { return {points_.pos, points_.ptr.data(), examples_, dim_}; }
   Cloud<T> queries() const { return {queries_.pos, queries_.ptr.data(), examples_, dim_}; }
+
+  // The surface of a bare cloud, which lives as long as this object.
+  const Graph<T>* build_graph(Dense dense, int k, int threads) {
+    const Cloud<T> nodes = dense == Dense::queries ? queries() : points();
+    auto edges = [&](int64_t size) {
+      return EdgeOutput<T>{col_.reserve(size), length_.reserve(size)};
+    };
+    neighbor_graph<T>(nodes, nullptr, k, kInfinity<double>, rowptr_.reserve(nodes.total() + 1),
+                      {edges, nullptr}, threads);
+    return &(built_ = {nodes, rowptr_.data(), col_.data(), length_.data()});
+  }
 
  private:
   struct Side {
@@ -57,6 +70,10 @@ class AsGiven {
   }
 
   Side points_{}, queries_{};
+  Graph<T> built_{};
+  Buffer<int64_t> rowptr_;
+  Buffer<int32_t> col_;
+  Buffer<T> length_;
   int64_t examples_ = 0;
   int dim_ = 0;
   bool is_sound_ = false;

@@ -179,3 +179,9 @@ def test_surface_with_swapped_tensors_is_refused(cloud):
 def test_one_dimensional_and_integer_points(device):
     x = torch.tensor([0, 1, 5], device=device) + 2**40
     assert euclidean.knn_graph(x, 1).tolist() == [[1, 0, 1], [0, 1, 2]]
+
+
+def test_a_small_call_gives_what_the_registered_operator_does(call, cloud):
+    expected = call(*cloud)
+    with torch.overrides.BaseTorchFunctionMode():  # An observed call always goes through the dispatcher.
+        assert torch.equal(call(*cloud), expected)

@@ -12,6 +12,7 @@ from torch.utils.dlpack import to_dlpack
 
 from . import checks, memory, soundness
 from .records import (
+    DEFAULT_K,
     Cloud,
     Graph,
     Neighbors,
@@ -158,6 +159,7 @@ def search_as_given(
     surface: Sequence[Tensor],
     batch_x: Tensor | None,
     batch_y: Tensor | None,
+    geodesic: bool,
     rule: tuple[float, int, int, int, int],
     with_distance: bool,
     flip: bool,
@@ -170,6 +172,7 @@ def search_as_given(
     out = _Pairs(x.dtype, with_distance)
     _kernels.search_as_given(
         tuple(map(to_dlpack, surface)) or None,
+        DEFAULT_K if geodesic and not surface else 0,
         to_dlpack(x),
         None if batch_x is None else to_dlpack(batch_x),
         to_dlpack(y),

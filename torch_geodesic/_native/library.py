@@ -169,10 +169,11 @@ def search(
 
     ``rule`` has the fields of :class:`Search`. No ``y`` makes it a graph.
     """
-    needs_no_build = bool(surface) or not geodesic
-    if needs_no_build and batch_size is None and eager.is_unobserved(x, y, batch_x, batch_y):
+    if batch_size is None and eager.is_unobserved(x, y, batch_x, batch_y):
         queries, batch = (x, batch_x) if y is None else (y, batch_y)
-        found = cpu.search_as_given(x, queries, surface, batch_x, batch, rule, with_distance, flip)
+        found = cpu.search_as_given(
+            x, queries, surface, batch_x, batch, geodesic, rule, with_distance, flip
+        )
         if found is not None:
             return found
     x, y = x.detach(), None if y is None else y.detach()
