@@ -183,5 +183,6 @@ def test_one_dimensional_and_integer_points(device):
 
 def test_a_small_call_gives_what_the_registered_operator_does(call, cloud):
     expected = call(*cloud)
-    with torch.overrides.BaseTorchFunctionMode():  # An observed call always goes through the dispatcher.
+    # An observed call always goes through the dispatcher.
+    with torch.overrides.BaseTorchFunctionMode():
         assert torch.equal(call(*cloud), expected)
