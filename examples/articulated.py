@@ -11,25 +11,32 @@ along the surface.
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, Dataset
 
 import training
-from torch_geodesic.datasets import SHREC11, GeneratedFigures, HumanSegmentation
+from torch_geodesic.datasets import SHREC11, GeneratedFigures, HumanSegmentation, ShapeDataset
+from torch_geodesic.transforms import SurfaceFromMesh
 from training import Classification, Recipe, Segmentation, Splits, augment
 
 RECIPES = {
     ("segmentation", "thesis"): training.THESIS_SEGMENTATION,
     ("classification", "thesis"): training.THESIS_CLASSIFICATION,
-    ("segmentation", "modern"): Recipe(epochs=30, batch_size=8, lr=3e-3),
+    ("segmentation", "modern"): Recipe(epochs=10, batch_size=8, lr=3e-3),
     ("classification", "modern"): Recipe(epochs=75, batch_size=16, lr=3e-3, label_smoothing=0.2),
 }
 # These meshes have 250 to 750 vertices, where the thesis's clouds have 1,024 and 2,048 points.
 LEVELS: dict[str, dict[str, Any]] = {
     "segmentation": {"centres": [256, 64, 16]},
-    "classification": {"centres": [128, 32], "radius_scale": 1.5, "dropout": 0.2},
+    "classification": {
+        "centres": [128, 32],
+        "radius_scale": 1.5,
+        "max_num_neighbors": 16,
+        "dropout": 0.2,
+    },
 }
 PROFILE_FEATURES = {"segmentation": 32, "classification": 16}
 DEMONSTRATIONS: dict[str, dict[str, Any]] = {
@@ -50,11 +57,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="gives modern magNet each vertex's DistanceProfile, in the metric of its balls",
     )
     add("--lovasz", action="store_true", help="adds that loss in the modern segmentation recipe")
+    add(
+        "--inflated",
+        metavar="COPIES",
+        type=int,
+        choices=range(10),
+        help="adds stouter copies of each training shape; default: 2 in the modern segmentation "
+        "of --data, else 0",
+    )
     training.add_validation(parser)
 
 
 def choose_recipe(args: Namespace) -> Recipe:
     recipe = RECIPES[args.task, args.recipe]
+    if args.inflated is None:
+        is_tuned = (args.task, args.recipe) == ("segmentation", "modern") and args.data is not None
+        args.inflated = 2 if is_tuned else 0
     if args.data is None:
         recipe = replace(recipe, **DEMONSTRATIONS[args.task])
     changes: list[Any] = [augment.rotate] if args.rotate else []
@@ -68,7 +86,6 @@ def choose_recipe(args: Namespace) -> Recipe:
             "propagation_metric": metric,
             "use_distance": True,
             "normalize": True,
-            "max_num_neighbors": 16,
             "in_channels": PROFILE_FEATURES[args.task] if args.profile else 0,
             "use_position": not args.profile,
             **LEVELS[args.task],
@@ -90,6 +107,13 @@ def to_fixed_area(data: Data) -> Data:
     return data
 
 
+def with_inflated(shapes: Dataset, copies: int, options: dict[str, Any]) -> Dataset:
+    """The training bodies are mostly lean. Copies are made once, since each needs a new surface."""
+    generator, measure = torch.Generator().manual_seed(0), SurfaceFromMesh(**options)
+    meshes = (to_fixed_area(shape) for _ in range(copies) for shape in shapes)
+    return ShapeDataset(chain(shapes, (measure(augment.inflated(m, generator)) for m in meshes)))
+
+
 def load(args: Namespace) -> Splits:
     options, segments = training.mesh_options(args.surface), args.task == "segmentation"
     if args.data is None:
@@ -106,7 +130,10 @@ def load(args: Namespace) -> Splits:
         if segments
         else Classification(names)
     )
-    return Splits(task, *training.hold_out(train, args.validation), test)
+    train, val = training.hold_out(train, args.validation)
+    if not args.evaluate:
+        train = with_inflated(train, args.inflated, options)
+    return Splits(task, train, val, test)
 
 
 EXAMPLE = training.Example(
@@ -116,7 +143,7 @@ EXAMPLE = training.Example(
     choose_recipe,
     load,
     to_fixed_area,
-    implied={"profile": False, "lovasz": True},
+    implied={"profile": False, "lovasz": True, "inflated": 0},
 )
 
 if __name__ == "__main__":

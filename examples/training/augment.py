@@ -6,6 +6,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.transforms import GenerateMeshNormals
 
 
 def into_unit_sphere(data: Data) -> Data:
@@ -59,6 +60,21 @@ def shift(data: Data) -> Data:
 def jitter(data: Data) -> Data:
     data.pos = data.pos + (0.01 * torch.randn_like(data.pos)).clamp(-0.05, 0.05)
     return data
+
+
+def inflated(mesh: Data, generator: torch.Generator, most: float = 0.04) -> Data:
+    """A stouter, or now and then a leaner, copy of a closed mesh that fills the unit sphere.
+
+    Its distances differ, so the copy has no stored surface.
+    """
+    a, b, c = mesh.pos[mesh.face]
+    volume = (torch.linalg.cross(a, b) * c).sum()  # negative if the faces are wound inwards
+    outward = volume.sign() * GenerateMeshNormals()(mesh).norm
+    direction = 3 * torch.randn(3, generator=generator).to(mesh.pos)
+    phase, amount = torch.rand(2, generator=generator)
+    wave = 1 + torch.sin(mesh.pos @ direction + 2 * math.pi * phase) / 2
+    pos = mesh.pos + outward * most * (1.25 * amount - 0.25) * wave[:, None]
+    return Data(pos=pos, face=mesh.face, y=mesh.y, category=getattr(mesh, "category", None))
 
 
 def keep_points(data: Data, count: int) -> Data:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,18 @@ def test_the_euclidean_twin_differs_only_in_what_it_measures(run, tmp_path):
     Path("cloud.xyz").write_text("0 0 0\n1 0 0\n")
     with pytest.raises(SystemExit, match=r"cannot use cloud\.xyz: .*normals"):
         run("articulated", "--predict cloud.xyz")
+
+
+def test_only_training_shapes_get_inflated_copies(run, tmp_path, capsys):
+    write_humans(tmp_path / "humans")
+    sizes = []
+    for option in ("--inflated 0", ""):
+        run("articulated", f"--data humans --epochs 1 --width 2 --validation 0.5 {option}")
+        counts = re.search(r"(\d+) training, (\d+) validation and (\d+)", capsys.readouterr().out)
+        sizes.append(tuple(map(int, counts.groups())))
+    (train, val, test), inflated = sizes
+    assert val > 0 and inflated == (3 * train, val, test)
+    assert run("articulated", "--resume --epochs 2")["epochs"] == 2
 
 
 def test_it_classifies_and_refuses_the_data_of_the_other_task(run, tmp_path):

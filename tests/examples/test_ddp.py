@@ -36,7 +36,10 @@ EXAMPLES = {
         partial(write_classes, suffix=".off", train=8, test=3),
         "--points 64 --centres 16 4 --validation 0.375",
     ),
-    "articulated": (partial(write_humans, train=16, test=9), "--centres 16 8 4 --validation 0.06"),
+    "articulated": (
+        partial(write_humans, train=16, test=9),
+        "--centres 16 8 4 --validation 0.06 --inflated 0",
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+import trimesh
 from torch_geometric.data import Batch, Data
 
 import training
@@ -43,6 +44,18 @@ def test_normals_stay_perpendicular_to_the_surface():
         shape = change(shape)
     assert (shape.pos.diff(dim=0) @ shape.normal[0]).abs().max() < 1e-5
     assert shape.normal[0].norm() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("winding", [[0, 1, 2], [2, 1, 0]])
+def test_inflation_mostly_moves_a_sphere_outwards(winding):
+    ball = trimesh.creation.icosphere(2)
+    pos, face = torch.tensor(ball.vertices), torch.tensor(ball.faces).t()[winding]
+    mesh, generator = Data(pos=pos.clone(), face=face, y=torch.tensor([3])), torch.Generator()
+    copies = [augment.inflated(mesh, generator.manual_seed(seed)) for seed in range(100)]
+    growth = torch.stack([copy.pos.norm(dim=1) - 1 for copy in copies])
+    assert -0.015 <= growth.min() < 0 and growth.max() <= 0.06
+    assert growth.mean() == pytest.approx(0.015, abs=0.004)
+    assert torch.equal(mesh.pos, pos) and copies[0].y == 3
 
 
 @pytest.mark.parametrize("up", "xyz")
