@@ -4,6 +4,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import lightning as L
@@ -18,6 +19,8 @@ from torch_geodesic.models import Network
 from .feed import Shapes, kept_points, scoring_batches, training_batches
 from .recipe import Recipe
 from .tasks import Outcome, Task
+
+_SHAPES_FOR_BATCH_NORM = 512
 
 
 class Learner(L.LightningModule):
@@ -59,15 +62,13 @@ class Learner(L.LightningModule):
         return self.optimizer
 
     def train_dataloader(self) -> DataLoader:
-        shuffle = torch.Generator().manual_seed(self._epoch_seed("order"))
-        order = torch.randperm(len(self.shapes["train"]), generator=shuffle).tolist()
-        return self._loader("train", training_batches(order, *self._layout()))
+        return self._loader(self.shapes["train"], training_batches(self._order(), *self._layout()))
 
     def val_dataloader(self) -> DataLoader:
-        return self._loader("val", scoring_batches(len(self.shapes["val"]), *self._layout()))
+        return self._scoring_loader(self.shapes["val"])
 
     def test_dataloader(self) -> DataLoader:
-        return self._loader("test", scoring_batches(len(self.shapes["test"]), *self._layout()))
+        return self._scoring_loader(self.shapes["test"])
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._epoch_seed(f"steps of {self.global_rank}"))
@@ -97,6 +98,14 @@ class Learner(L.LightningModule):
             batch_size=len(batch),
         )
         return loss
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.trainer.is_last_batch and self.network.config["shared_dropout"] > 0:
+            # The same shapes in every process, so that all keep the same network.
+            shapes = replace(self.shapes["train"], training=False)
+            some = self._order()[:_SHAPES_FOR_BATCH_NORM]
+            loader = self._loader(shapes, training_batches(some, self.recipe.batch_size, 0, 1))
+            self.network.refresh_batch_norm(batch.to(self.device) for batch in loader)
 
     def on_train_epoch_end(self) -> None:
         row = {name: value.item() for name, value in self.trainer.callback_metrics.items()}
@@ -131,12 +140,19 @@ class Learner(L.LightningModule):
     def _layout(self) -> tuple[int, int, int]:
         return self.recipe.batch_size, self.global_rank, self.trainer.world_size
 
-    def _loader(self, split: str, batches: list[list[int]]) -> DataLoader:
+    def _order(self) -> list[int]:
+        shuffle = torch.Generator().manual_seed(self._epoch_seed("order"))
+        return torch.randperm(len(self.shapes["train"]), generator=shuffle).tolist()
+
+    def _scoring_loader(self, shapes: Shapes) -> DataLoader:
+        return self._loader(shapes, scoring_batches(len(shapes), *self._layout()))
+
+    def _loader(self, shapes: Shapes, batches: list[list[int]]) -> DataLoader:
         generator = torch.Generator().manual_seed(
             self._epoch_seed(f"workers of {self.global_rank}")
         )
         return DataLoader(
-            self.shapes[split], batch_sampler=batches, num_workers=self.workers, generator=generator
+            shapes, batch_sampler=batches, num_workers=self.workers, generator=generator
         )
 
     def _epoch_seed(self, purpose: str) -> int:

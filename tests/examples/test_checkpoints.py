@@ -33,7 +33,7 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(run, monkeypatch, recipe)
             raise MemoryError
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Learner, "on_train_batch_end", crash_in_second_epoch)
+        patch.setattr(Learner, "on_after_backward", crash_in_second_epoch)
         run("modelnet_cls", arguments)
     resumed = run("modelnet_cls", "--resume")
 

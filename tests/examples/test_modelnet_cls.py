@@ -14,6 +14,12 @@ def test_it_learns_the_generated_shapes(run):
     assert Path("out/confusion.png").exists()
 
 
+def test_the_thesis_recipe_scores_as_well_as_it_trains(run):
+    small = "--width 8 --points 256 --centres 64 16"
+    metrics = run("modelnet_cls", f"--recipe thesis --epochs 12 --lr 0.005 --batch-size 16 {small}")
+    assert metrics["accuracy"] > max(0.5, metrics["history"][-1]["train_accuracy"] - 0.15)
+
+
 def test_it_learns_from_meshes_and_then_classifies_a_mesh_and_a_cloud(run, tmp_path, capsys):
     write_classes(tmp_path / "solids", ".off", train=16)
     small = "--width 8 --points 128 --centres 32 8 --radius-scale 2 --batch-size 12"

@@ -27,6 +27,28 @@ def shapes(device):
     return [shape.to(device) for shape in dataset]
 
 
+def test_refreshed_statistics_are_the_mean_of_what_each_norm_reads(build, shapes):
+    net = build(shared_dropout=0.5).to(shapes[0].pos.device).double()
+    batch = Batch.from_data_list(shapes)
+    batch.pos = batch.pos.double()
+    net(batch)
+    before = [(module.training, getattr(module, "momentum", None)) for module in net.modules()]
+    net.refresh_batch_norm([batch, batch])
+    assert before == [(m.training, getattr(m, "momentum", None)) for m in net.modules()]
+
+    def compare(norm, inputs):
+        torch.testing.assert_close(norm.running_mean, inputs[0].mean(dim=0))
+        torch.testing.assert_close(norm.running_var, inputs[0].var(dim=0))
+        compared.append(norm)
+
+    compared = []
+    norms = [module for module in net.eval().modules() if isinstance(module, torch.nn.BatchNorm1d)]
+    for norm in norms:
+        norm.train().register_forward_pre_hook(compare)
+    net(batch)
+    assert set(compared) == set(norms)
+
+
 def test_a_saved_network_scores_a_shape_the_same_alone_and_in_a_batch(build, shapes, tmp_path):
     net = build(use_normals=True).to(shapes[0].pos.device)
     net(Batch.from_data_list(shapes))  # moves the batch norms' statistics

@@ -4,12 +4,13 @@ import json
 import os
 import pickle
 from collections import OrderedDict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import BatchNorm1d, Module
 from torch_geometric.data import Data
 
 from .._save import save_atomically
@@ -88,6 +89,27 @@ class Network(Module):
             )
         one_hot = torch.nn.functional.one_hot(category.view(-1), count).to(data.pos.dtype)
         return [one_hot[batch_of(data)]]
+
+    @torch.no_grad()
+    def refresh_batch_norm(self, batches: Iterable[Data]) -> None:
+        """Sets every batch norm's running statistics to their mean over ``batches``, dropout off.
+
+        A network trained with ``shared_dropout`` needs it before it is scored or saved. Dropout
+        raises each maximum, so the statistics from training do not fit the network without it.
+        """
+        modes = {module: module.training for module in self.modules()}
+        momenta = {norm: norm.momentum for norm in modes if isinstance(norm, BatchNorm1d)}
+        self.eval()
+        try:
+            for count, batch in enumerate(batches, 1):
+                for norm in momenta:
+                    norm.training, norm.momentum = True, 1 / count
+                self(batch)
+        finally:
+            for module, training in modes.items():
+                module.training = training
+            for norm, momentum in momenta.items():
+                norm.momentum = momentum
 
     def save(self, path: str | os.PathLike[str], **metadata: Any) -> None:
         """Writes the network and ``metadata``, of tensors and plain values, atomically."""
