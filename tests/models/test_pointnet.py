@@ -27,3 +27,12 @@ def test_the_transforms_start_as_the_identity_and_only_skew_is_penalised():
 
     assert penalty(torch.eye(4).roll(1, dims=0)) == 0
     assert penalty(2 * torch.eye(4)) == pytest.approx(0.001 * 2 * 4 * 3**2 / 2)
+
+
+def test_the_classifier_is_its_blocks_a_maximum_and_its_head():
+    torch.manual_seed(0)
+    clouds = [torch.randn(n, 3, dtype=torch.float64) for n in (30, 7, 12)]
+    net = pointnet_classification(width=4, input_transform=None, feature_transform=None, dropout=0)
+    features = torch.nn.Sequential(*net.double().blocks)(torch.cat(clouds)).split([30, 7, 12])
+    expected = net.head(torch.stack([x.amax(dim=0) for x in features]))
+    torch.testing.assert_close(net(Batch.from_data_list([Data(pos=x) for x in clouds])), expected)

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import to_dense_batch
 
 from ..nn import GlobalSAModule
+from ..nn.global_sa_module import maximum_by_example
 from ..surface import Surface
 from ._blocks import PAPER_WIDTH, head_mlp, mlp_blocks, scaled
 from .network import Network, batch_of
@@ -78,13 +79,13 @@ class PointNet(Network):
                 x, matrix = self.feature_transform(x, batch)
                 error = (matrix @ matrix.mT).float() - torch.eye(x.size(1), device=x.device)
                 penalty = self.config["penalty_weight"] * error.square().sum() / 2
+            if block is self.blocks[-1] and not self.config["per_point"]:
+                # Only the maximum of the widest block is needed, which the kernels take as they go.
+                return self.head(maximum_by_example(block, [x], batch)), penalty
             x = block(x)
             outputs.append(x)
         x = self.maximum(None, x, batch)[0]
-        if self.config["per_point"]:
-            x = torch.cat(
-                [x.index_select(0, batch), *self._one_hot_category(data), *outputs], dim=1
-            )
+        x = torch.cat([x.index_select(0, batch), *self._one_hot_category(data), *outputs], dim=1)
         return self.head(x), penalty
 
 

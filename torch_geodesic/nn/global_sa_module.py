@@ -35,11 +35,12 @@ class GlobalSAModule(Module):
             batch = torch.zeros(pos.size(0), dtype=torch.long, device=pos.device)
         elif batch.shape != pos.shape[:1]:
             raise ValueError(f"batch must have shape [{pos.size(0)}]; got {list(batch.shape)}")
-        size = int(torch.nn.functional.pad(batch + 1, (0, 1)).max())  # 0 for no points
-        torch._check(size >= 0)  # for torch.compile
-        segments = segments_of(batch, size, is_sorted=False)
-        return (
-            shared_mlp(self.nn, [pos] if x is None else [x, pos], segments=segments),
-            pos.new_zeros(size, pos.size(1)),
-            torch.arange(size, device=pos.device),
-        )
+        out = maximum_by_example(self.nn, [pos] if x is None else [x, pos], batch)
+        size = out.size(0)
+        return out, pos.new_zeros(size, pos.size(1)), torch.arange(size, device=pos.device)
+
+
+def maximum_by_example(nn: Module, columns: list[Tensor], batch: Tensor) -> Tensor:
+    size = int(torch.nn.functional.pad(batch + 1, (0, 1)).max())  # 0 for no points
+    torch._check(size >= 0)  # for torch.compile
+    return shared_mlp(nn, columns, segments=segments_of(batch, size, is_sorted=False))
