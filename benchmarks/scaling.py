@@ -4,6 +4,7 @@ python benchmarks/scaling.py
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -72,10 +73,10 @@ if __name__ == "__main__":
                 times.setdefault(name, {})[points] = sorted(repeats)[len(repeats) // 2]
     draw(times)
     for name, by_size in times.items():
-        if len(by_size) == len(SIZES):
-            *_, small, large = by_size.values()
-            growth = f"{large / small:.1f} times ({verdict(large / small, MOST_TIME)})"
-            print(f"{name}: {small * 1e3:.0f} to {large * 1e3:.0f} ms, {growth}")
+        growth = [large / small for small, large in pairwise(by_size.values())]
+        steps = ", ".join(f"{1e3 * value:.3g}" for value in by_size.values())
+        target = "" if "cluster" in name else f" ({verdict(max(growth), MOST_TIME)})"
+        print(f"{name}: {steps} ms; times {', '.join(f'{g:.1f}' for g in growth)}{target}")
 
     peaks = []
     for points in SIZES[-2:]:
