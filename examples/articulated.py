@@ -131,7 +131,7 @@ def load(args: Namespace) -> Splits:
         else Classification(names)
     )
     train, val = training.hold_out(train, args.validation)
-    if not args.evaluate:
+    if args.inflated and not args.evaluate:
         train = with_inflated(train, args.inflated, options)
     return Splits(task, train, val, test)
 
