@@ -22,6 +22,10 @@ KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
 _MAX_STRETCH, _LEAST_CHORD = 1000, 1e-5
 
 
+def is_stored(data: Data) -> bool:
+    return any(key in data for key in KEYS)
+
+
 def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     """Stores edges that are given in both directions, once each."""
     once = edge_index[0] < edge_index[1]

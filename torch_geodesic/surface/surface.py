@@ -147,11 +147,12 @@ class Surface:
         dropped or reordered after it was built.
         """
         pos = _arguments.attribute(data, "pos")
-        if any(key in data for key in stored.KEYS):
+        if stored.is_stored(data):
             return cls(*stored.read(data))
+        batch = getattr(data, "batch", None)  # A node store of `HeteroData` has no default.
         if "face" in data:
-            return cls.from_mesh(pos, data.face, data.batch)
-        return cls.from_points(pos, data.batch, normal=getattr(data, "normal", None))
+            return cls.from_mesh(pos, data.face, batch)
+        return cls.from_points(pos, batch, normal=getattr(data, "normal", None))
 
     def store(self, data: Data) -> Data:
         """Keeps this surface on ``data``, whose ``pos`` are its nodes, and returns ``data``.
