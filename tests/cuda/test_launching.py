@@ -11,7 +11,7 @@ from clouds import sphere
 from torch.profiler import ProfilerActivity, profile
 
 from torch_geodesic import Surface, geodesic_radius
-from torch_geodesic._native import launcher
+from torch_geodesic._native import cpu, launcher
 
 # These operators wait for the device to learn a value or a size.
 WAITING = ("_local_scalar_dense", "nonzero", "unique", "equal", "masked_select", "bincount")
@@ -95,3 +95,14 @@ def test_an_old_emulated_driver_says_how_to_rebuild(monkeypatch):
     monkeypatch.setenv("EMULATOR_DRIVER", "12040")
     with pytest.raises(RuntimeError, match=r"CUDA 13\.0 but .* only CUDA 12\.4.*pip install"):
         launcher.extension.__wrapped__()
+
+
+@pytest.mark.skipif(not emulation.LIBRARY, reason="needs tests/emulator/run.sh")
+def test_an_emulated_call_that_the_cpu_answers_fails():
+    x, shortcut = sphere(20), cpu.search_as_given
+    with (
+        emulation.emulated(),
+        patch.object(cpu, "search_as_given", shortcut),
+        pytest.raises(AssertionError, match="launched no CUDA kernel"),
+    ):
+        geodesic_radius(x, x, 0.5)

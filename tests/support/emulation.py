@@ -4,15 +4,18 @@
 """
 
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from unittest.mock import patch
 
-from torch_geodesic._native import cuda, launcher, library
+import torch
+
+from torch_geodesic._native import cpu, cuda, launcher, library
 
 LIBRARY = os.environ.get("TORCH_GEODESIC_EMULATOR")
 DETECTS_RACES = bool(LIBRARY) and LIBRARY.endswith("races/_cuda.so")
+OPERATORS = ("from_points", "from_edges", "search", "sample", "distance")
 
 
 @cache
@@ -25,9 +28,33 @@ def extension():
 
 @contextmanager
 def emulated():
-    with (
-        patch.object(library, "_backend", lambda tensor: cuda),
-        patch.object(launcher, "extension", extension),
-        patch.object(launcher, "current_stream", lambda device: (1, 7)),
-    ):
+    """An operator that answers without a launch fails: it would compare the CPU with itself."""
+    launch, launches = launcher.Launcher.__call__, [0]
+
+    def counted(*args):
+        launches[0] += 1
+        launch(*args)
+
+    def checked(name):
+        operator = getattr(library, name)
+
+        def call(*args):
+            if torch.compiler.is_compiling():
+                return operator(*args)
+            before, result = launches[0], operator(*args)
+            assert launches[0] > before, f"{name} launched no CUDA kernel"
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for replacement in (
+            (library, "_backend", lambda tensor: cuda),
+            (cpu, "search_as_given", lambda *args: None),
+            (launcher, "extension", extension),
+            (launcher, "current_stream", lambda device: (1, 7)),
+            (launcher.Launcher, "__call__", counted),
+            *((library, name, checked(name)) for name in OPERATORS),
+        ):
+            stack.enter_context(patch.object(*replacement))
         yield
