@@ -82,6 +82,7 @@ class Candidates {
     const int32_t* const slots = slots_.data();
     const V* const distances = distances_;
     for (int lane = 0; lane < lanes && queries.row[lane] >= 0; ++lane) {
+      interrupt_.add(size_);
       const int size = int(sizes[lane]);
       const auto row = rows.make(queries.first_row + queries.row[lane], size, thread);
       I* end = indices_only ? row.index : ranks;
@@ -141,6 +142,7 @@ class Candidates {
     IV cut = count > cap ? IV{} : kOutside, taken = count > cap ? IV{} : count;
     IV high = count > cap ? highest + 1 : kOutside;
     while (lanes_of((taken < cap) & (high - cut > 1))) {
+      interrupt_.add(size_);
       const IV middle = cut + ((high - cut) >> 1);
       IV under[4] = {};
       int i = 0;
@@ -190,6 +192,7 @@ class Candidates {
   }
 
   int size_ = 0;
+  InterruptCounter interrupt_;
   const V* distances_ = nullptr;
   Buffer<I> points_, chosen_, ranks_, row_keys_, order_;
   Buffer<int32_t> slots_, before_;

@@ -44,6 +44,7 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
     }
     sweep.finish();
     for (int lane = 0; lane < used; ++lane) {
+      check_interrupt();
       std::fill_n(rows[lane], width, kInfinity<T>);
       for (int i = 0; i < sweep.reached_count(); ++i) {
         const int slot = sweep.reached(i);

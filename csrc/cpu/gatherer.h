@@ -97,6 +97,7 @@ class Gatherer {
   template <class Distances, class SlotBound>
   __attribute__((noinline)) void add_leaf(const Tree<T>& tree, int begin, int end,
                                           Distances distances, SlotBound slot_bound) {
+    interrupt_.add();
     int size = size_;
     Entry* entries = entries_.reserve(size + end - begin, size);
     V* found = distances_.reserve(size + end - begin, size);
@@ -113,6 +114,7 @@ class Gatherer {
   Buffer<V> query_, distances_;
   Buffer<Entry> entries_;
   int size_ = 0;
+  InterruptCounter interrupt_;
   Shortlist<T> shortlist_;
   Candidates<T> candidates_;
 };

@@ -26,9 +26,11 @@ Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide,
     const T* first = points.point(points.ptr[example]);
     table.reset(first, size, points.dim);
     std::vector<int32_t> original(size);
-    for (int row = 0; row < size; ++row) original[row] = table.add(row);
+    InterruptCounter interrupt;
+    for (int row = 0; row < size; ++row, interrupt.add()) original[row] = table.add(row);
     std::fill_n(node, size, -1);
     for (int candidate = nodes.size(example) - 1; candidate >= 0; --candidate) {
+      interrupt.add();
       const int row = table.find(nodes.point(nodes.ptr[example] + candidate));
       if (row >= 0) node[row] = candidate;
     }
@@ -58,7 +60,8 @@ Residents<T>::Residents(const Graph<T>& graph, const Cloud<T>& points, const Pla
     const int64_t first_node = graph.nodes.ptr[example], first_row = points.ptr[example];
     std::vector<std::pair<int32_t, Link>> joins;
     joins.reserve(points.size(example));
-    for (int point = 0; point < points.size(example); ++point) {
+    InterruptCounter interrupt;
+    for (int point = 0; point < points.size(example); ++point, interrupt.add()) {
       const int node = places.node[first_row + point];
       if (node < 0) continue;
       for_each_join(graph, points.point(first_row + point), first_node + node,

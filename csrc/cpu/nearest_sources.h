@@ -73,16 +73,19 @@ class NearestSources {
           hold_back(front_.data(), front_.size(), [](Arrival each) { return each.label.distance; });
       round.assign(front_.begin() + waiting, front_.end());
       front_.resize(waiting);
-      for (const Arrival& each : round)
+      for (const Arrival& each : round) {
+        interrupt_.add(k_);
         if (const Label label = each.label; still_holds(each.node, label))
           for_edges(graph_, view_.first_node(), each.node, [&](int to, T length) {
             offer(to, {label.distance + length, label.source, label.hops + 1});
           });
+      }
     }
   }
 
   // Gives a target on `node` its row.
   void write(int node, int64_t target, Rows<T>& rows, int thread) {
+    interrupt_.add(k_);
     node = view_.number(node);
     const Label* labels = labels_of(node);
     int size = 0, hops = 0;
@@ -128,6 +131,7 @@ class NearestSources {
     for (visit(target, 0); !heap_.empty();) {
       const auto [distance, node] = heap_.top();
       heap_.pop();
+      interrupt_.add();
       if (distance > from_target_[node]) continue;
       for_edges(graph_, view_.first_node(), node,
                 [&, from = distance](int to, T length) { visit(to, from + length); });
@@ -185,6 +189,7 @@ class NearestSources {
   std::vector<T> from_target_;
   std::vector<int32_t> visited_;
   std::vector<Label> settled_;
+  InterruptCounter interrupt_;
   int nodes_ = 0, k_ = 0;
 };
 

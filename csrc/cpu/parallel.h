@@ -3,42 +3,57 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <exception>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include "buffer.h"
+#include "interrupt.h"
 
 #ifdef _OPENMP
 #include <omp.h>
-#else
-#include <thread>
 #endif
 
 namespace geodesic {
 
 // Calls `body(task, thread)` for each task below `tasks`, in any order, with `thread < threads`.
-// The first exception stops the loop and is thrown again in the caller.
+// The first exception, which may be Ctrl-C's, stops the loop and is thrown again in the caller.
 template <class Body>
 void parallel_for(int64_t tasks, int threads, Body body) {
+  const bool alone = threads <= 1 || tasks <= 1;
   std::atomic<int64_t> next{0};
+  std::atomic<int> busy{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error;
   const int64_t stride = 1 + tasks / (64 * int64_t(threads));
   auto work = [&](int thread) {
+    const std::atomic<bool>* const outer = interrupt_state.cancelled;
+    if (!alone) interrupt_state.cancelled = &failed;
+    if (thread > 0) ++busy;
     try {
-      for (int64_t first; !failed && (first = next.fetch_add(stride)) < tasks;)
-        for (int64_t task = first; task < std::min(tasks, first + stride); ++task)
+      for (int64_t first; (first = next.fetch_add(stride)) < tasks;)
+        for (int64_t task = first; task < std::min(tasks, first + stride); ++task) {
+          check_interrupt();
           body(task, thread);
+        }
+      // Only the calling thread sees signals, so it keeps looking while the others finish.
+      // It spins at first, as OpenMP's barrier would.
+      for (const int64_t start = milliseconds(); thread == 0 && busy > 0; check_interrupt())
+        if (milliseconds() > start + 4) std::this_thread::sleep_for(std::chrono::microseconds(50));
     } catch (...) {
       if (!failed.exchange(true)) error = std::current_exception();
     }
+    if (thread > 0) --busy;
+    interrupt_state.cancelled = outer;
   };
-  if (threads <= 1 || tasks <= 1) {
-    work(0);  // Entering OpenMP at all would hang a forked DataLoader worker.
+  if (alone) {
+    work(0);
   } else {
 #ifdef _OPENMP
+    // `_native/fork.py` makes this safe in a forked child.
 #pragma omp parallel num_threads(threads)
     work(omp_get_thread_num());
 #else

@@ -35,7 +35,9 @@ class Renumbered {
     int32_t* const col = col_.reserve(old_rowptr[size] - old_rowptr[0]);
     T* const length = length_.reserve(old_rowptr[size] - old_rowptr[0]);
     int64_t to = rowptr[0] = 0;
+    InterruptCounter interrupt;
     for (int64_t node = 0; node < size; rowptr[++node] = to) {
+      interrupt.add();
       __builtin_prefetch(old_rowptr + original[std::min(node + 16, size - 1)]);
       prefetch_edges(graph, first + original[std::min(node + 8, size - 1)]);
       for (int64_t from = old_rowptr[original[node]]; from < old_rowptr[original[node] + 1];

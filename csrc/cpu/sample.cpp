@@ -125,6 +125,7 @@ class GeodesicGaps {
     for (int64_t count = 1; count > 0;) {
       const int64_t waiting =
           count > kWideFront ? hold_back(queue, count, [=](int node) { return labels[node]; }) : 0;
+      interrupt_.add(count);
       int64_t offers = 0;
       for (int64_t i = waiting; i < count; ++i) {
         const int node = queue[i];
@@ -176,6 +177,7 @@ class GeodesicGaps {
   Buffer<int32_t> queue_, targets_;
   Pyramid<T> pyramid_;
   Renumbered<T> view_;
+  InterruptCounter interrupt_;
 };
 
 // Skips each subtree whose box is farther from the new sample than its widest gap.
@@ -257,10 +259,13 @@ void sample_examples(const Cloud<T>& points, const Sampling& sampling, int64_t* 
     int64_t* chosen = out + sampling.out_ptr[example];
     int point = first_sample(sampling, example, size);
     chosen[0] = points.ptr[example] + point;
+    InterruptCounter interrupt;
     for (int step = 1; step < count; ++step) {
+      interrupt.add(1 + size / 256);  // At worst a step passes over every point.
       const Widest<T> widest = gaps.add(point);
       point = widest.point;
       for (uint64_t i = 0; sampling.weighted; ++i) {
+        interrupt.add();
         const Attempt attempt(sampling, example, step, i, size);
         point = attempt.point;
         if (attempt.accepts(gaps.gap(point), widest.gap, Gaps::kSquared)) break;

@@ -10,7 +10,8 @@ void scatter_sum(const T* x, int64_t columns, const int64_t* source, const int64
                  const T* weight, int64_t pairs, T* out, int threads) {
   const int64_t share = (vectors_for<T>(columns) + threads - 1) / threads * kLanes<T>;
   parallel_ranges(columns, share, threads, [&](int64_t begin, int64_t end) {
-    for (int64_t pair = 0; pair < pairs; ++pair) {
+    InterruptCounter interrupt;
+    for (int64_t pair = 0; pair < pairs; ++pair, interrupt.add()) {
       const T* __restrict from = x + source[pair] * columns;
       T* __restrict to = out + target[pair] * columns;
       const T factor = weight[pair];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "buffer.h"
+#include "interrupt.h"
 #include "simd.h"
 
 namespace geodesic {
@@ -52,7 +53,9 @@ Vec<T> bound_on_kth(int k, int size, Value value) {
   V low{}, high{};
   for (int i = 0; i < size; ++i) high = value(i) < kInfinity<T> ? greater(value(i), high) : high;
   high = enough(high) ? high : kInfinity<T>;
+  InterruptCounter interrupt;
   for (int pass = 0; pass < 10; ++pass) {
+    interrupt.add(size);
     const V middle = low / 2 + high / 2;
     const auto holds = enough(middle);
     low = holds ? low : middle;

@@ -89,6 +89,7 @@ class Sweep {
   int advance(V bound = V{}) {
     waiting_ = queued_ > kWideFront ? hold_back_far_slots() : 0;
     const int count = queued_ - waiting_;
+    interrupt_.add(count);
     prepare_round();
     // Listing nodes as they fall ties each edge to the one before. Scanning for them afterwards is
     // faster, unless there are very many slots for each node expanded.
@@ -204,6 +205,7 @@ class Sweep {
   int64_t first_node_ = 0, capacity_ = 0;
   T limit_ = 0;
   bool sparse_ = false;
+  InterruptCounter interrupt_;
   Buffer<V> labels_;
   Buffer<bool> is_reached_;
   Buffer<int32_t> fallen_;  // The lanes that fell since the slot was last expanded.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
-from . import checks, memory, soundness
+from . import checks, fork, memory, soundness
 from .records import (
     DEFAULT_K,
     Cloud,
@@ -39,6 +39,8 @@ def _widest_extension() -> ModuleType:
 
 
 _kernels = _widest_extension()
+fork.guard(_kernels)
+fork.guard(torch._C)  # The checks and conversions around a kernel run on torch's threads.
 _LONG = torch.empty(0, dtype=torch.long, device="cpu")
 # With more, the time in Python no longer shows.
 _FEW_COORDINATES = 5000
