@@ -4,12 +4,14 @@ from functools import cache
 from typing import NamedTuple
 
 import h5py
+import numpy as np
 import torch
 
 from torch_geodesic import euclidean
 from torch_geodesic.datasets import GeneratedParts, ShapeNetPart
 
 CLOUDS = 32
+SCAN_RADII = {"kitti": 0.8, "sunrgbd": 0.2, "bunny": 0.005, "tree": 0.4}  # In metres.
 
 
 class Setting(NamedTuple):
@@ -52,6 +54,12 @@ def batch_for(data, setting, device="cpu"):
     batch = torch.arange(CLOUDS).repeat_interleave(setting.points)
     chosen = euclidean.fps(x, batch, num_samples=setting.queries, random_start=False)
     return Batch(*(tensor.to(device) for tensor in (x, x[chosen], batch, batch[chosen])))
+
+
+def scan(data, name):
+    """A raw scan, in the sensor's order."""
+    with np.load(data / "scans.zip") as archive:
+        return torch.tensor(archive[name])
 
 
 def torus(points, seed=0):

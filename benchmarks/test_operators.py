@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch_cluster
-from inputs import CLOUDS, SETTINGS, batch_for
+from inputs import CLOUDS, SCAN_RADII, SETTINGS, batch_for, scan
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import cKDTree
@@ -43,7 +43,7 @@ def scipy_balls(clouds, queries, r):
         dijkstra(graph, directed=False, indices=tree.query(query)[1], limit=r)
 
 
-@against(torch_cluster=4)
+@against(torch_cluster=5)
 @settings
 def test_radius_given(run, data, setting):
     x, y, *batches = batch_for(data, setting)
@@ -65,6 +65,20 @@ def test_radius_bare(run, data, setting):
         torch_geodesic=lambda: tg.geodesic_radius(x, y, setting.r, *batches),
         torch_cluster=lambda: torch_cluster.radius(x, y, setting.r, *batches),
         scipy=lambda: scipy_balls(*arrays, setting.r),
+    )
+
+
+@against(torch_cluster=1.5)
+@pytest.mark.parametrize("name", SCAN_RADII)
+def test_radius_bare_on_scan(run, data, name):
+    if data is None:
+        pytest.skip("needs --data")
+    x, r = scan(data, name), SCAN_RADII[name]
+    y = x[::4].contiguous()
+    run(
+        f"geodesic_radius, bare, {name}",
+        torch_geodesic=lambda: tg.geodesic_radius(x, y, r),
+        torch_cluster=lambda: torch_cluster.radius(x, y, r),
     )
 
 

@@ -30,6 +30,18 @@ GEODESIC_INLINE T next_up(T length) {
   return bit_cast<T>(bit_cast<Int<T>>(length) + 1);
 }
 
+// Of a number, or of each lane of a vector.
+template <class V>
+GEODESIC_INLINE V square_root(V value) {
+  if constexpr (std::is_floating_point_v<V>) {
+    return std::sqrt(value);
+  } else {
+    for (size_t lane = 0; lane < sizeof(V) / sizeof(value[0]); ++lane)
+      value[lane] = std::sqrt(value[lane]);
+    return value;
+  }
+}
+
 // The `Fault` bits of a coordinate.
 template <class T>
 GEODESIC_INLINE int faults_of(T value) {

@@ -34,12 +34,12 @@ class AsGiven {
   Cloud<T> queries() const { return {queries_.pos, queries_.ptr.data(), examples_, dim_}; }
 
   // The surface of a bare cloud, which lives as long as this object.
-  const Graph<T>* build_graph(Dense dense, int k, int threads) {
+  const Graph<T>* build_graph(Dense dense, int threads) {
     const Cloud<T> nodes = dense == Dense::queries ? queries() : points();
     auto edges = [&](int64_t size) {
       return EdgeOutput<T>{col_.reserve(size), length_.reserve(size)};
     };
-    neighbor_graph<T>(nodes, nullptr, k, kInfinity<double>, rowptr_.reserve(nodes.total() + 1),
+    neighbor_graph<T>(nodes, nullptr, 0, kInfinity<double>, rowptr_.reserve(nodes.total() + 1),
                       {edges, nullptr}, threads);
     return &(built_ = {nodes, rowptr_.data(), col_.data(), length_.data()});
   }

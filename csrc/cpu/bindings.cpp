@@ -109,11 +109,11 @@ void bind(nb::module_& module) {
       "graph"_a.none(), "points"_a, "queries"_a, "search"_a, "with_distance"_a, "flip"_a,
       "allocate"_a, "threads"_a);
 
-  // Allocates nothing if the arrays need any conversion or have any fault. Unless `k` is 0, it
-  // measures on the graph of the dense side's k nearest neighbours.
+  // Allocates nothing if the arrays need any conversion or have any fault. With `bare`, it
+  // measures on a surface that it builds on the dense side.
   module.def(
       "search_as_given",
-      [](std::optional<GraphArrays> arrays, int k, Array x, OptionalArray batch_x, Array y,
+      [](std::optional<GraphArrays> arrays, bool bare, Array x, OptionalArray batch_x, Array y,
          OptionalArray batch_y, SearchFields fields, bool with_distance, bool flip,
          nb::handle allocate, int threads) {
         const Array& like = arrays ? std::get<0>(*arrays) : x;
@@ -122,11 +122,11 @@ void bind(nb::module_& module) {
           const Search rule = search_of(fields);
           AsGiven<T> given(graph, x, batch_x, y, batch_y, rule);
           if (!given.is_sound()) return;
-          search<T>(k > 0 ? given.build_graph(rule.dense, k, threads) : graph, given.points(),
+          search<T>(bare ? given.build_graph(rule.dense, threads) : graph, given.points(),
                     given.queries(), rule, with_distance, pair_output<T>(allocate, flip), threads);
         });
       },
-      "graph"_a.none(), "k"_a, "x"_a, "batch_x"_a.none(), "y"_a, "batch_y"_a.none(), "search"_a,
+      "graph"_a.none(), "bare"_a, "x"_a, "batch_x"_a.none(), "y"_a, "batch_y"_a.none(), "search"_a,
       "with_distance"_a, "flip"_a, "allocate"_a, "threads"_a);
 
   module.def(

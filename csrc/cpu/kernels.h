@@ -40,8 +40,8 @@ template <class T>
 void chords(const T* pos, int dim, const int64_t* from, const int64_t* to, int64_t edges, T* out,
             int threads);
 
-// The symmetric kNN graph described in `reach.h`, each row in ascending order. `normal` may be
-// null.
+// The graph on a bare cloud by the rules in `cloud/`, each row in ascending order. `normal` may be
+// null, and a `k` of 0 asks for the default graph.
 template <class T>
 void neighbor_graph(const Cloud<T>& cloud, const T* normal, int k, double max_length,
                     int64_t* rowptr, const Allocate<EdgeOutput<T>>& allocate, int threads);

@@ -10,9 +10,9 @@ namespace geodesic {
 
 template <class T>
 class Rows {
-  static constexpr int lanes = kLanes<T>;
-
  public:
+  static constexpr int kSlack = 32;
+
   struct Row {
     Int<T>* index;  // Counted within the example.
     T* distance;
@@ -32,14 +32,14 @@ class Rows {
   bool with_distance() const { return with_distance_; }
   const Row& operator[](int64_t row) const { return rows_[row]; }
 
-  // Gives `row` room for `size` entries. The caller may overrun it by one vector.
+  // Gives `row` room for `size` entries. The caller may overrun it by `kSlack`, a vector or more.
   Row& make(int64_t row, int size, int thread) {
     Arena& arena = arenas_[thread];
     const int64_t columns = with_distance_ ? 2 : 1;
-    if (arena.used + size + lanes > arena.capacity) {
+    if (arena.used + size + kSlack > arena.capacity) {
       count_held(arena.used);
       const int64_t doubled = std::clamp<int64_t>(2 * arena.capacity, 1 << 10, 1 << 21);
-      arena.capacity = std::max<int64_t>(doubled, size + lanes);
+      arena.capacity = std::max<int64_t>(doubled, size + kSlack);
       arena.blocks.emplace_back(arena.capacity * columns);
       arena.used = 0;
     }

@@ -102,12 +102,6 @@ GEODESIC_INLINE V multiply_add(V a, V b, V c) {
   return a * b + c;
 }
 
-template <class V>
-GEODESIC_INLINE V square_root(V vector) {
-  for (int lane = 0; lane < kLanes<Lane<V>>; ++lane) vector[lane] = std::sqrt(vector[lane]);
-  return vector;
-}
-
 // Folds the lanes in halves with `pick`.
 template <int kShift, class V, class Pick, size_t... kLane>
 GEODESIC_INLINE Lane<V> fold(V vector, Pick pick, std::index_sequence<kLane...> lanes) {
@@ -166,6 +160,15 @@ GEODESIC_INLINE unsigned at_most(V a, V b) {
   if constexpr (std::is_same_v<Lane<V>, float>) return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ);
 #endif
   return lanes_of(a <= b);
+}
+
+template <class V>
+GEODESIC_INLINE unsigned equal(V a, V b) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Lane<V>, int32_t>)
+    return _mm512_cmpeq_epi32_mask(__m512i(a), __m512i(b));
+#endif
+  return lanes_of(a == b);
 }
 
 GEODESIC_INLINE int count_bits(uint64_t bits) {
@@ -263,6 +266,40 @@ GEODESIC_INLINE Vec<T> gather_first(const T* from, Vec<int32_t> index, int count
                                             __m256i(index), first_lanes(count), 4));
 }
 #endif
+
+// Transposes the four values at `quad(lane)` into four vectors, faster than four gathers would.
+template <class T, class Quad>
+GEODESIC_INLINE std::array<Vec<T>, 4> load_quads(Quad quad) {
+  std::array<Vec<T>, 4> out;
+#ifdef __SSE2__
+  if constexpr (sizeof(T) == 4) {
+    auto row = [&](int lane) __attribute__((always_inline)) {
+      const __m128 first = _mm_loadu_ps(quad(lane));
+#if defined(__AVX512F__)
+      __m512 all =
+          _mm512_insertf32x4(_mm512_castps128_ps512(first), _mm_loadu_ps(quad(lane + 4)), 1);
+      all = _mm512_insertf32x4(all, _mm_loadu_ps(quad(lane + 8)), 2);
+      return _mm512_insertf32x4(all, _mm_loadu_ps(quad(lane + 12)), 3);
+#elif defined(__AVX2__)
+      return _mm256_insertf128_ps(_mm256_castps128_ps256(first), _mm_loadu_ps(quad(lane + 4)), 1);
+#else
+      return first;
+#endif
+    };
+    const auto a = row(0), b = row(1), c = row(2), d = row(3);
+    const auto ab_low = GEODESIC_X86(unpacklo_ps)(a, b), ab_high = GEODESIC_X86(unpackhi_ps)(a, b);
+    const auto cd_low = GEODESIC_X86(unpacklo_ps)(c, d), cd_high = GEODESIC_X86(unpackhi_ps)(c, d);
+    out[0] = GEODESIC_X86(shuffle_ps)(ab_low, cd_low, 0x44);
+    out[1] = GEODESIC_X86(shuffle_ps)(ab_low, cd_low, 0xee);
+    out[2] = GEODESIC_X86(shuffle_ps)(ab_high, cd_high, 0x44);
+    out[3] = GEODESIC_X86(shuffle_ps)(ab_high, cd_high, 0xee);
+    return out;
+  }
+#endif
+  for (int lane = 0; lane < kLanes<T>; ++lane)
+    for (int i = 0; i < 4; ++i) out[i][lane] = quad(lane)[i];
+  return out;
+}
 
 template <class T>
 constexpr int64_t vectors_for(int64_t items) {

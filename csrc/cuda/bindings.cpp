@@ -2,6 +2,7 @@
 // where `like` is any array of the floating type to use, and each argument is converted by its C++
 // type.
 #include "../arrays.h"
+#include "../cloud/knn_rule.h"
 #include "kernels.h"
 
 namespace geodesic {
@@ -55,6 +56,22 @@ Results<T> convert(nb::handle value, As<Results<T>>) {
           field<int32_t>(value, 3), field<T>(value, 4)};
 }
 
+template <class T>
+Normals<T> convert(nb::handle value, As<Normals<T>>) {
+  return {field<T>(value, 0), field<T>(value, 1)};
+}
+
+template <class T>
+Chosen<T> convert(nb::handle value, As<Chosen<T>>) {
+  return {field<int32_t>(value, 0), field<T>(value, 1)};
+}
+
+template <class T>
+EdgeList<T> convert(nb::handle value, As<EdgeList<T>>) {
+  return {field<int32_t>(value, 0), field<int64_t>(value, 1), field<int64_t>(value, 2),
+          field<T>(value, 3)};
+}
+
 Residents convert(nb::handle value, As<Residents>) {
   return {field<int32_t>(value, 0), field<int32_t>(value, 1), field<int32_t>(value, 2)};
 }
@@ -105,8 +122,11 @@ NB_MODULE(_cuda, module) {
   BIND(extend);
   BIND(morton_keys);
   BIND(plant);
+  BIND(measure_roughness);
   BIND(find_reach);
-  BIND(list_edges);
+  BIND(list_knn_edges);
+  BIND(choose_tangent_edges);
+  BIND(list_tangent_edges);
   BIND(unpack_edges);
   BIND(geodesic_search);
   BIND(euclidean_search);
@@ -115,6 +135,8 @@ NB_MODULE(_cuda, module) {
   BIND(geodesic_sample);
   BIND(euclidean_sample);
   BIND(distance);
+  module.attr("most_chosen") = kMostChosen;
+  module.def("uses_tangent_rule", [](int k, int dim) { return uses_tangent_rule(k, dim); });
   module.def("tree_boxes", &tree_boxes);
   module.def("check_driver", &check_driver);
 }

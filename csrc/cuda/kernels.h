@@ -37,6 +37,30 @@ struct Tree {
   T* boxes;
 };
 
+// The caller's unit normals by row, or null, and the `Roughness` at each slot.
+template <class T>
+struct Normals {
+  const T* normal;
+  T* roughness;
+};
+
+// The slots that each slot chose, or -1, and their lengths, as `kMostChosen` rows of all slots.
+constexpr int kMostChosen = 40;
+template <class T>
+struct Chosen {
+  int32_t* slots;
+  T* lengths;
+};
+
+// An edge is `row << 32 | col`. If `edges` is null, each slot's are counted into `counts`.
+// Otherwise `counts` holds the running totals.
+template <class T>
+struct EdgeList {
+  const int32_t* original;  // The first row at each row's position.
+  int64_t *counts, *edges;
+  T* lengths;
+};
+
 // Where the points of a search or a sample lie on the surface. With null arrays, row i is node i.
 struct Residents {
   const int32_t* node;         // For each row; -1 if its example has no nodes.
@@ -84,14 +108,19 @@ struct Kernels {
                           const int32_t* original, int64_t* keys);
   static void plant(const Queue&, Tree<T> tree, const int32_t* original);
 
-  // neighbor_graph.cu. An edge is `row << 32 | col`. `list_edges` counts each slot's into `counts`
-  // if `edges` is null, and otherwise takes `counts` to hold the running totals.
-  static void find_reach(const Queue&, Tree<T> tree, const T* normal, int k, double max_length,
+  // neighbor_graph.cu and tangent_graph.cu. `reach` is by slot.
+  static void measure_roughness(const Queue&, Tree<T> tree, Normals<T> normals);
+  static void find_reach(const Queue&, Tree<T> tree, Normals<T> normals, int k, double max_length,
                          T* reach);
-  static void list_edges(const Queue&, Tree<T> tree, const T* normal, const T* reach,
-                         const int32_t* original, int64_t* counts, int64_t* edges);
-  static void unpack_edges(const Queue&, Tree<T> tree, const int64_t* edges, int64_t count,
-                           int64_t* rowptr, int32_t* col, T* length);
+  static void list_knn_edges(const Queue&, Tree<T> tree, Normals<T> normals, const T* reach,
+                             EdgeList<T> out);
+  static void choose_tangent_edges(const Queue&, Tree<T> tree, Normals<T> normals,
+                                   double max_length, Chosen<T> chosen);
+  static void list_tangent_edges(const Queue&, Tree<T> tree, Chosen<T> chosen, EdgeList<T> out);
+  // `edges` are sorted, and `order` leads from there to their `lengths`.
+  static void unpack_edges(const Queue&, const int64_t* edges, const int64_t* order,
+                           const T* lengths, int64_t count, int64_t nodes, int64_t* rowptr,
+                           int32_t* col, T* length);
 
   // search.cu and euclidean_search.cu. `largest` bounds the size of any example. `only` may be
   // null.

@@ -43,9 +43,10 @@ void launch(const Queue& queue, void (*kernel)(Args...), Shape shape, Args... ar
   if (shape.shared_bytes > 48 << 10)
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 << 10));
   void* pointers[] = {&args...};
-  check(cudaLaunchKernel(kernel, dim3(unsigned(std::min<int64_t>(shape.blocks, 1 << 16))),
-                         dim3(shape.threads), pointers, shape.shared_bytes,
-                         static_cast<cudaStream_t>(queue.stream)));
+  // Older toolkits take a `const T*`, from which they cannot deduce a function's type.
+  check(cudaLaunchKernel<void(Args...)>(
+      kernel, dim3(unsigned(std::min<int64_t>(shape.blocks, 1 << 16))), dim3(shape.threads),
+      pointers, shape.shared_bytes, static_cast<cudaStream_t>(queue.stream)));
 }
 
 inline void fill_bytes(const Queue& queue, void* memory, int byte, size_t bytes) {

@@ -69,6 +69,11 @@ void call(void (*kernel)(Args...), void** args, std::index_sequence<kIndex...>) 
   kernel(*static_cast<Args*>(args[kIndex])...);
 }
 
+template <class... Args>
+void call(void (*kernel)(Args...), void** args) {
+  call(kernel, args, std::index_sequence_for<Args...>());
+}
+
 }  // namespace emulator
 
 template <class Kernel>
@@ -76,11 +81,11 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
   return emulator::allow_shared(reinterpret_cast<const void*>(kernel), bytes);
 }
 
-template <class... Args>
-cudaError_t cudaLaunchKernel(void (*kernel)(Args...), dim3 grid, dim3 block, void** args,
+template <class Kernel>
+cudaError_t cudaLaunchKernel(Kernel* kernel, dim3 grid, dim3 block, void** args,
                              size_t shared, cudaStream_t stream) {
   return emulator::launch(reinterpret_cast<const void*>(kernel), grid, block, shared, stream, [=] {
-    emulator::call(kernel, args, std::index_sequence_for<Args...>());
+    emulator::call(kernel, args);
   });
 }
 

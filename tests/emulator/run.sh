@@ -10,7 +10,7 @@ export KINETO_LOG_LEVEL=6 # One test uses torch's profiler, which would log each
 
 tests=(tests/cuda)
 if [ "$check" = memory ]; then
-  tests+=(tests/fuzz tests/ops tests/surface/test_from_{points,edges}.py tests/test_euclidean.py)
+  tests+=(tests/fuzz tests/ops tests/surface/test_{from_points,from_edges,tangent_graph}.py tests/test_euclidean.py)
   . tests/support/sanitizer.sh
 fi
 [ $# -eq 0 ] || tests=("$@")

@@ -19,6 +19,7 @@ def calls(s, r=0.4, cap=7):
     out = {
         "surface": s.surface,
         "normals": lambda: Surface.from_points(s.pos, s.batch, normal=normal, max_edge_length=r),
+        "knn surface": lambda: Surface.from_points(s.pos, s.batch, k=6, normal=normal),
         "distance": lambda: tg.geodesic_distance(surface, sources),
     }
 

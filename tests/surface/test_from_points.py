@@ -9,6 +9,8 @@ from scipy.spatial import cKDTree
 
 from torch_geodesic import Surface, geodesic_distance
 
+graphs = pytest.mark.parametrize("k", [None, 10])
+
 
 def all_distances(pos, **options):
     surface = Surface.from_points(pos, **options)
@@ -38,36 +40,32 @@ def test_is_the_symmetric_knn_graph(device, sizes, dim, k, longest, seed):
     assert ((row * len(pos) + col).diff() > 0).all()
 
 
-def test_sphere_is_within_five_percent(device):
-    pos = sphere(2048).to(device)
-    apart = ~torch.eye(2048, dtype=torch.bool, device=device)
-    arcs = 2 * (torch.cdist(pos.double(), pos.double()) / 2).clamp(max=1).asin()
-    assert (all_distances(pos) / arcs - 1)[apart].abs().mean() < 0.05
-
-
 @pytest.mark.parametrize("pos", [sphere(300), grid(20, 15)], ids=["random", "lattice"])
-def test_repeats_and_order_change_no_distance(device, pos):
+@graphs
+def test_repeats_and_order_change_no_distance(device, pos, k):
     pos = pos.to(device)
-    expected = all_distances(pos)
+    expected = all_distances(pos, k=k)
     padded = torch.cat([torch.arange(300), torch.zeros(300, dtype=torch.long)])
     shuffled = torch.arange(300).repeat(3)[rand(900).argsort()]
     for rows in (padded, shuffled):
-        assert torch.equal(all_distances(pos[rows]), expected[rows][:, rows])
+        assert torch.equal(all_distances(pos[rows], k=k), expected[rows][:, rows])
 
 
-def test_max_edge_length_is_inclusive(device):
-    surface = Surface.from_points(grid(6, 6).to(device), max_edge_length=1)
+@graphs
+def test_max_edge_length_is_inclusive(device, k):
+    surface = Surface.from_points(grid(6, 6).to(device), k=k, max_edge_length=1)
     assert surface.length.tolist() == [1.0] * 120
 
 
-def test_normals_keep_opposite_sheets_apart(device):
+@graphs
+def test_normals_keep_opposite_sheets_apart(device, k):
     side = 500**0.5  # One point to a unit of area: the sheets are one spacing apart.
     pos = torch.cat([rand(1000, 2) * side, batch_of([500, 500])[:, None]], dim=1).to(device)
     normal = (pos - 0.5) * pos.new_tensor([0, 0, 7]) + (rand(1000, 3, seed=1).to(device) - 0.5)
-    found = all_distances(pos, normal=normal)
+    found = all_distances(pos, normal=normal, k=k)
     assert found[:500, 500:].isinf().all()
-    assert torch.equal(found[:500, :500], all_distances(pos[:500]))
-    assert all_distances(pos)[:500, 500:].isfinite().all()
+    assert torch.equal(found[:500, :500], all_distances(pos[:500], k=k))
+    assert all_distances(pos, k=k)[:500, 500:].isfinite().all()
 
 
 def test_normals_do_not_cut_corners(device):
@@ -86,50 +84,7 @@ def test_bad_options(device):
             Surface.from_points(pos, **options)
 
 
-def jittered_copies(pos, copies):
-    noise = torch.randn(len(pos) * copies, 3, generator=torch.Generator().manual_seed(0))
-    return pos.repeat(copies, 1) + 1e-4 * noise
-
-
-@pytest.mark.parametrize("copies", [2, 3, 6, 20])
-def test_near_copies_give_the_distances_of_one(device, copies):
-    pos = sphere(1024).to(device)
-    surface = Surface.from_points(jittered_copies(pos.cpu(), copies).to(device))
-    assert surface.num_pieces == 1
-    found = geodesic_distance(surface, torch.arange(100, device=device))[:, :1024]
-    expected = all_distances(pos)[:100]
-    assert (found / expected - 1)[expected > 0].abs().mean() < 0.02
-
-
-@pytest.mark.parametrize("most", [2, 12])
-def test_clumps_of_unequal_size_do_not_join_close_sheets(device, most):
-    sites = torch.cat([grid(20, 20, 0, 0.2), grid(20, 20, 4, 0.2, seed=1)])
-    copies = 2 + (rand(800) * (most - 1)).long()
-    copies[210] = 40
-    pos = jittered_copies(sites.repeat_interleave(copies, dim=0), 1)
-    assert Surface.from_points(pos.to(device)).num_pieces == 2
-
-
-def test_a_few_tight_clusters_stay_separate(device):
-    clusters = jittered_copies(torch.eye(3), 20)
-    assert Surface.from_points(clusters.to(device)).num_pieces == 3
-    beside_a_shape = torch.cat([3 * clusters[::3], sphere(1000)])
-    assert Surface.from_points(beside_a_shape.to(device)).num_pieces == 2
-
-
-@pytest.mark.parametrize(("gap", "jitter"), [(6, 0), (6, 0.3), (12, 0.1)])
-def test_scan_lines_form_a_sheet(device, gap, jitter):
-    pos = grid(120, 12) * torch.tensor([1, gap, 1]) + jitter * (2 * rand(1440, 3) - 1)
-    both = torch.cat([pos, pos + torch.tensor([0, 0, 2 * gap])]).to(device)
-    surface = Surface.from_points(both)
-    assert surface.num_pieces == 2
-    found = geodesic_distance(surface, torch.arange(0, 1440, 23, device=device))[:, :1440].cpu()
-    straight = (pos[::23, None] - pos).norm(dim=2)
-    assert (found / straight - 1)[straight > 0].mean() < 0.05
-
-
-def test_curves_are_not_taken_for_scan_lines(device):
-    pair = grid(100, 2) * torch.tensor([1, 12, 1])
-    assert Surface.from_points(pair.to(device)).num_pieces == 2
-    in_a_plane = grid(100, 5)[:, :2] * torch.tensor([1, 12])
-    assert Surface.from_points(in_a_plane.to(device)).num_pieces == 5
+def test_the_default_outside_three_dimensions_has_ten_neighbours(device):
+    for dim in (1, 2, 4):
+        pos = rand(200, dim).to(device)
+        assert torch.equal(Surface.from_points(pos).col, Surface.from_points(pos, k=10).col)

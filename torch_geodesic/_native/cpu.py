@@ -12,7 +12,6 @@ from torch.utils.dlpack import to_dlpack
 
 from . import checks, fork, memory, soundness
 from .records import (
-    DEFAULT_K,
     Cloud,
     Graph,
     Neighbors,
@@ -174,7 +173,7 @@ def search_as_given(
     out = _Pairs(x.dtype, with_distance)
     _kernels.search_as_given(
         tuple(map(to_dlpack, surface)) or None,
-        DEFAULT_K if geodesic and not surface else 0,
+        geodesic and not surface,
         to_dlpack(x),
         None if batch_x is None else to_dlpack(batch_x),
         to_dlpack(y),

@@ -5,6 +5,7 @@ sound, so a kernel that finds a fault stops the later ones. One wait then fetche
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -92,25 +93,35 @@ class _Build:
 
     def __init__(self, run: Launcher, table: _Table, neighbors: Neighbors, total: Tensor) -> None:
         self.run = run
-        original = table.locate(table.nodes, None)
-        self.tree = grow_tree(run, table.nodes, original=original)
-        reach, counts = run.empty(self.tree.rows), run.empty(self.tree.rows, torch.long)
-        run("find_reach", self.tree, neighbors.normal, neighbors.k, neighbors.max_length, reach)
-        self.source = self.tree, neighbors.normal, reach, original
-        run("list_edges", *self.source, counts, None)
+        self.original = table.locate(table.nodes, None)
+        self.tree = tree = grow_tree(run, table.nodes, original=self.original)
+        k, max_length, normal = neighbors
+        normals = normal, None if normal is None else run.empty(tree.rows)
+        if normal is not None:
+            run("measure_roughness", tree, normals)
+        if run.kernels.uses_tangent_rule(k, tree.cloud.pos.size(1)):
+            shape = run.kernels.most_chosen, tree.rows
+            chosen = run.empty(shape, torch.int32), run.empty(shape)
+            run("choose_tangent_edges", tree, normals, max_length, chosen)
+            self.list_edges = partial(run, "list_tangent_edges", tree, chosen)
+        else:
+            reach = run.empty(tree.rows)
+            run("find_reach", tree, normals, k, max_length, reach)
+            self.list_edges = partial(run, "list_knn_edges", tree, normals, reach)
+        counts = run.empty(tree.rows, torch.long)
+        self.list_edges((self.original, counts, None, None))
         self.ends = counts.cumsum(0)
-        if self.tree.rows:
+        if tree.rows:
             total.copy_(self.ends[-1])
 
     def finish(self, count: int) -> Graph:
-        run = self.run
-        edges = run.empty(count, torch.long)
+        run, nodes = self.run, self.tree.rows
+        edges, lengths = run.empty(count, torch.long), run.empty(count)
         if count:
-            run("list_edges", *self.source, self.ends, edges)
-        rowptr = run.empty(self.tree.rows + 1, torch.long)
-        col, length = run.empty(count, torch.int32), run.empty(count)
-        run("unpack_edges", self.tree, edges.sort().values, count, rowptr, col, length)
-        return Graph(*self.tree.cloud, rowptr, col, length)
+            self.list_edges((self.original, self.ends, edges, lengths))
+        out = run.empty(nodes + 1, torch.long), run.empty(count, torch.int32), run.empty(count)
+        run("unpack_edges", *edges.sort(), lengths, count, nodes, *out)
+        return Graph(*self.tree.cloud, *out)
 
 
 def prepare(

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
-DEFAULT_K = 10
 # Of rows in a call. Kernels index nodes with 32 bits and pad to whole vectors.
 MAX_SIZE = 2**31 - 2**16
 # Every example number up to the last takes a few hundred bytes, even if it has no points.
@@ -42,7 +41,7 @@ class Graph(NamedTuple):
 class Neighbors(NamedTuple):
     """How to build a surface on a bare cloud."""
 
-    k: int = DEFAULT_K
+    k: int = 0  # The default graph; see csrc/cloud/knn_rule.h.
     max_length: float = float("inf")
     normal: Tensor | None = None
 

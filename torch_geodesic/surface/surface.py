@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native import DEFAULT_K, library, soundness
+from .._native import library, soundness
 from .._native.mesh import graph_from_mesh
 from .._native.records import Graph
 from . import stored
@@ -49,22 +49,25 @@ class Surface:
         pos: Tensor,
         batch: Tensor | None = None,
         *,
-        k: int = DEFAULT_K,
+        k: int | None = None,
         normal: Tensor | None = None,
         max_edge_length: float | None = None,
     ) -> "Surface":
-        """Estimates the surface of a bare cloud as its symmetric kNN graph.
+        """Estimates the surface of a bare cloud.
+
+        In 3-D, each point is joined to the near points that lie in its tangent plane, and a point
+        on a scan line or in a clump looks farther. Other dimensions get the graph of ``k=10``.
 
         Args:
-            pos: ``[N, D]`` points.
+            pos: ``[N, D]`` points. A repeated point counts once.
             batch: ``[N]`` sorted example numbers.
-            k: Neighbours of each point; all that tie for last place are taken, and a repeated
-                point counts once. More gives shorter detours and more leaks between close sheets.
-            normal: ``[N, D]`` consistently oriented normals of any length. Points that face more
-                than 120 degrees apart are never neighbours. A zero normal means unknown.
+            k: Builds the plain symmetric graph of each point's ``k`` nearest instead. All that tie
+                for last place are taken.
+            normal: ``[N, D]`` normals of any length and sign. Where they are oriented, they keep
+                apart close sheets that face opposite ways. A zero normal means unknown.
             max_edge_length: Longer edges are left out.
         """
-        k = _arguments.count(k, "k", least=1)
+        k = 0 if k is None else _arguments.count(k, "k", least=1)
         longest = _arguments.length(max_edge_length, "max_edge_length")
         return cls(
             *library.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)

@@ -1,0 +1,139 @@
+// The graph of cloud/tangent_rule.h.
+#include "../cloud/widen.h"
+#include "cloud_tree.cuh"
+
+namespace geodesic {
+namespace {
+
+static_assert(kMostChosen == kCandidates + kSectors);
+
+// One point, as the `Space` of widen.h, with its list in `Chosen`.
+template <class T>
+struct PointSpace {
+  const CloudTree<T> cloud;
+  const int center, size;
+  const Traits<T>* const traits;
+  int32_t* const list;
+
+  __device__ PointSpace(const Tree<T>& tree, Normals<T> normals, int64_t slot,
+                        const Traits<T>* traits, int32_t* lists)
+      : cloud(tree, normals, slot),
+        center(int(slot)),
+        size(cloud.size()),
+        traits(traits),
+        list(lists + slot) {}
+
+  __device__ bool is_repeat() const { return cloud.is_repeat(center); }
+  __device__ int32_t& listed(int j) const { return list[j * cloud.tree.rows]; }
+
+  __device__ Vector3<T> offset(int slot) const {
+    auto step = [&](int axis) {
+      return cloud.coordinate(slot, axis) - cloud.coordinate(center, axis);
+    };
+    return {step(0), step(1), step(2)};
+  }
+
+  __device__ Fit<T> fit(T reach) const {
+    return fit_patch<T>(reach, [&](int j) { return offset(listed(j)); });
+  }
+
+  template <class Body>
+  __device__ void visit(const T& bound, Body body) const {
+    cloud.visit(center, bound, [&](int slot, T squared) {
+      body(slot, offset(slot), squared);
+      return true;
+    });
+  }
+  __device__ bool any(bool holds) const { return holds; }
+  __device__ bool is_narrow(int slot) const { return traits[slot].narrow > 0; }
+};
+
+__device__ inline void add_to(int64_t* sum, int64_t term) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(term));
+}
+
+template <class Item>
+Item* scratch_for(const Queue& queue, int64_t count) {
+  return reinterpret_cast<Item*>(queue.scratch(count * sizeof(Item)));
+}
+
+}  // namespace
+
+template <class T>
+void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<T> normals,
+                                      double max_length, Chosen<T> chosen) {
+  Patch<T>* const patches = scratch_for<Patch<T>>(queue, tree.rows);
+  Traits<T>* const traits = scratch_for<Traits<T>>(queue, tree.rows);
+  int64_t* const reach_sums = scratch_for<int64_t>(queue, tree.cloud.examples);
+  fill_bytes(queue, reach_sums, 0, tree.cloud.examples * sizeof(int64_t));
+
+  for_each(queue, tree.rows, [=] __device__(int64_t slot) {
+    const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
+    if (point.is_repeat()) return;
+    const T reach = candidate_reach(point.cloud, point.center);
+    int count = 0;
+    point.cloud.visit(point.center, reach, [&](int other, T squared) {
+      if (squared > 0 && squared < reach) point.listed(count++) = other;
+      return true;
+    });
+    while (count < kMostChosen) point.listed(count++) = point.center;
+    const Fit<T> fit = point.fit(reach);
+    patches[slot] = {fit.height, reach};
+    traits[slot] = traits_of<T>(fit, is_isolated<T>(point, reach, T(0)));
+  });
+
+  for_each(queue, tree.rows, [=] __device__(int64_t slot) {
+    const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
+    if (point.is_repeat()) return;
+    Patch<T>& patch = patches[slot];
+    const Consensus<T> consensus =
+        consult<T>(traits[slot], [&](int j) { return traits[point.listed(j)]; });
+    patch.height = patch.height * consensus.surface_share;
+    Widened<T, int> found{};
+    if (consensus.widens) widen<T>(point, patch.reach, point.fit(patch.reach), found);
+    add_to(reach_sums + point.cloud.example, reach_in_units(larger(found.reach, patch.reach)));
+    if (found.reach == 0) return;
+    patch.height = found.height;
+    for (int i = 0; i < kSectors; ++i)
+      if (found.slot[i] >= 0) point.listed(kCandidates + i) = found.slot[i];
+  });
+
+  for_each(queue, tree.rows, [=] __device__(int64_t slot) {
+    const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
+    if (point.is_repeat()) return;
+    const T scale = point.cloud.scale;
+    choose_edges<T>(
+        patches[slot], kMostChosen, mean_reach<T>(reach_sums[point.cloud.example], point.size),
+        T(max_length) * scale,
+        [&](int j) {
+          return Candidate<T>{point.offset(point.listed(j)), patches[point.listed(j)]};
+        },
+        [&](int j, bool is_chosen, T length) {
+          if (!is_chosen) point.listed(j) = -1;
+          chosen.lengths[j * tree.rows + slot] = length * (1 / scale);
+        });
+  });
+}
+
+template <class T>
+void Kernels<T>::list_tangent_edges(const Queue& queue, Tree<T> tree, Chosen<T> chosen,
+                                    EdgeList<T> out) {
+  for_each(queue, tree.rows, [=] __device__(int64_t slot) {
+    list_edges(CloudTree<T>(tree, {}, slot), slot, out, [&](auto add) {
+      for (int j = 0; j < kMostChosen; ++j) {
+        const int other = chosen.slots[j * tree.rows + slot];
+        if (other < 0) continue;
+        const T length = chosen.lengths[j * tree.rows + slot];
+        add(slot, other, length);
+        bool is_mutual = false;
+        for (int k = 0; k < kMostChosen; ++k)
+          is_mutual |= chosen.slots[k * tree.rows + other] == slot;
+        if (!is_mutual) add(other, slot, length);
+      }
+    });
+  });
+}
+
+GEODESIC_INSTANTIATE
+
+}  // namespace geodesic
