@@ -21,7 +21,8 @@ GEODESIC_INLINE uint64_t mix64(uint64_t word) {
 
 // A ball over the cap keeps the points with the lowest keys, and the lower point among equal keys.
 // Key 0 is for the query's `own` point. Under `Select::first` all keys are equal. All indices count
-// within the example, and all but `point` may be vectors.
+// within the example, and all but `point` may be vectors. Copies of a query all take the salt of
+// the first, so that one search can serve them.
 template <class Word>
 GEODESIC_INLINE Word salt(Word query_node) {
   return mix32(query_node + 0x9e3779b9u);
@@ -48,6 +49,17 @@ GEODESIC_INLINE uint32_t position_hash(const T* point, int dim) {
   return uint32_t((hash ^ (hash >> 32)) * 0xbf58476d1ce4e5b9ull >> 32);
 }
 
+// A point's gap is its distance from the samples so far, or one of these. A stray point, such as a
+// vertex that no face uses, reaches no edge of positive length. Strays are taken last, and the
+// copies of a stray sample after the other strays.
+constexpr float kStrayGap = -0.25f, kStrayCopyGap = -0.5f, kSampleGap = -1;
+
+// What a new sample lowers the gaps at its own position to.
+template <class T>
+GEODESIC_INLINE T gap_at_sample(T gap) {
+  return gap < 0 ? kStrayCopyGap : 0;
+}
+
 // One attempt to draw a sample: a uniform point, and a number that decides whether it is accepted.
 // k-means++ takes the first accepted attempt. That draws in proportion to the squared distance
 // without summing any weights, so no order of summation can make two devices differ.
@@ -64,7 +76,7 @@ struct Attempt {
     chance = uint32_t(bits);
   }
 
-  // `gap` is the point's distance from the samples (negative if it is one), and `widest` the
+  // `gap` is the point's distance from the samples (negative as below), and `widest` the
   // largest of all. With `squared`, both are squares already.
   template <class T>
   GEODESIC_INLINE bool accepts(T gap, T widest, bool squared) const {
@@ -75,8 +87,9 @@ struct Attempt {
   }
 };
 
-GEODESIC_INLINE int first_sample(const Sampling& sampling, int64_t example, int size) {
-  return sampling.random_start ? Attempt(sampling, example, 0, 0, size).point : 0;
+// The first sample is drawn like the others of k-means++: all gaps but the strays' are infinite.
+GEODESIC_INLINE bool is_drawn(const Sampling& sampling, int step) {
+  return step == 0 ? sampling.random_start : sampling.weighted;
 }
 
 }  // namespace geodesic

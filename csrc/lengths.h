@@ -88,6 +88,25 @@ GEODESIC_INLINE bool coincide(const T* a, const T* b, int dim) {
   return same;
 }
 
+// The node that this one repeats, or itself. Builders join a repeated point to its first occurrence
+// by an edge of length zero, and that is its first edge.
+template <class T>
+GEODESIC_INLINE int64_t first_copy(const Graph<T>& graph, int64_t node) {
+  const int64_t edge = graph.rowptr[node];
+  if (edge == graph.rowptr[node + 1] || graph.length[edge] > 0) return node;
+  const int64_t to = graph.col[edge];
+  const bool repeats =
+      to < node && coincide(graph.nodes.point(to), graph.nodes.point(node), graph.nodes.dim);
+  return repeats ? to : node;
+}
+
+template <class T>
+GEODESIC_INLINE bool has_positive_edge(const Graph<T>& graph, int64_t node) {
+  for (int64_t edge = graph.rowptr[node]; edge < graph.rowptr[node + 1]; ++edge)
+    if (graph.length[edge] > 0) return true;
+  return false;
+}
+
 // The radius in the precision of the points. A positive one stays positive.
 template <class T>
 GEODESIC_INLINE T round_radius(double radius) {

@@ -1,6 +1,7 @@
 // Borrowed views of the tensors that every kernel reads, on either device.
 #pragma once
 
+#include <cfloat>
 #include <cstdint>
 
 #ifdef __CUDACC__
@@ -53,7 +54,7 @@ enum class Loop { bipartite, keep, drop };  // The last two: query i is point i.
 enum class Dense { points, queries };       // The side that must lie on the surface's nodes.
 
 // Each query gets the points nearer than `radius`, and at most `cap` of them by the rule `select`.
-// kNN is the rule `nearest` with an infinite radius.
+// kNN is the rule `nearest` with an infinite radius; a ball always has a finite one.
 struct Search {
   double radius;
   int cap;
@@ -62,6 +63,16 @@ struct Search {
   // `queries` is interpolation. A query that reaches no point then gets its Euclidean ones, and
   // distances become the weights of `weights.h`.
   Dense dense;
+
+  // kNN gives each query `quota` points. Those that it cannot reach along a surface come last, in
+  // the order of their straight distance, and are infinitely far.
+  GEODESIC_INLINE bool is_knn() const {
+    return select == Select::nearest && radius > DBL_MAX && dense == Dense::points;
+  }
+  GEODESIC_INLINE int quota(int points) const {
+    const int others = points - (loop == Loop::drop && points > 0);
+    return cap < others ? cap : others;
+  }
 
   // How many points a search for the nearest must find before it can stop.
   GEODESIC_INLINE int nearest_needed() const { return cap + (loop == Loop::drop || cap == 0); }

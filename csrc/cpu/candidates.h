@@ -27,6 +27,8 @@ class Candidates {
     IV row;   // -1 in unused lanes.
     IV node;  // Seeds the uniform choice.
     IV own;   // The query's own point, or -1.
+    // No point is a query's own, and rows are in order of preference. See copies.h.
+    bool anonymous = false;
   };
 
   // Takes distinct points below `points` in any order. `distances` must outlive the next `write`.
@@ -59,6 +61,8 @@ class Candidates {
     }
   }
 
+  int size() const { return size_; }
+
   // Each lane's nearest point, the lowest of equals.
   IV nearest() const {
     V best = splat(kInfinity<T>);
@@ -75,8 +79,8 @@ class Candidates {
   void write(const Search& search, T limit, const Queries& queries, Rows<T>& rows, int thread,
              Finish finish) {
     const IV sizes = choose(search, limit, queries);
-    const bool by_distance = search.select == Select::nearest;
-    const bool indices_only = !by_distance && !rows.with_distance();
+    const bool by_key = search.select == Select::nearest || queries.anonymous;
+    const bool indices_only = !by_key && !rows.with_distance();
     I* const ranks = ranks_.reserve(size_ + lanes);
     const I *const points = points_.data(), *const chosen = chosen_.data();
     const int32_t* const slots = slots_.data();
@@ -91,7 +95,7 @@ class Candidates {
         end = pack(end, values, below(load(chosen + i) << (8 * sizeof(I) - 1 - lane), IV{}));
       }
       if (indices_only) continue;
-      I* const order = by_distance ? sort_by_key(ranks, size, lane) : ranks;
+      I* const order = by_key ? sort_by_key(ranks, size, lane) : ranks;
       // Whole vectors at a time, so that the loop's end is predictable.
       store(order + size, IV{});
       for (int first = 0; first < size; first += lanes) {
@@ -111,7 +115,8 @@ class Candidates {
 
   // Sets `chosen_` to the lanes that keep each point, and returns how many each lane keeps.
   IV choose(const Search& search, T limit, const Queries& queries) {
-    const IV dropped = search.loop == Loop::drop ? queries.own : splat<I>(-1);
+    const IV none = splat<I>(-1), own = queries.anonymous ? none : queries.own;
+    const IV dropped = search.loop == Loop::drop ? own : none;
     IV* keys = keys_.reserve(size_);
     IV count{}, highest{};
     auto set_keys = [&](auto key_of) {
@@ -125,13 +130,13 @@ class Candidates {
       }
     };
     if (search.select == Select::nearest) {
-      const IV own = search.loop == Loop::keep ? queries.own : splat<I>(-1);
-      set_keys([&](V d, I point) { return nearest_key(IV(d), own, point); });
-    } else if (search.select == Select::uniform && size_ > search.cap) {
+      const IV first = search.loop == Loop::keep ? own : none;
+      set_keys([&](V d, I point) { return nearest_key(IV(d), first, point); });
+    } else if (search.select == Select::uniform && (size_ > search.cap || queries.anonymous)) {
       const HashVec<T> salted = salt(__builtin_convertvector(queries.node, HashVec<T>));
-      const HashVec<T> own = __builtin_convertvector(queries.own, HashVec<T>);
+      const HashVec<T> first = __builtin_convertvector(own, HashVec<T>);
       set_keys([&](V, I point) {
-        return __builtin_convertvector(uniform_key(salted, own, uint32_t(point)), IV);
+        return __builtin_convertvector(uniform_key(salted, first, uint32_t(point)), IV);
       });
     } else {
       set_keys([](V, I) { return IV{}; });
@@ -174,8 +179,10 @@ class Candidates {
   // Stable.
   I* sort_by_key(I* ranks, int size, int lane) {
     if (size > 8 * lanes + 32) {
-      std::stable_sort(ranks, ranks + size,
-                       [&](I a, I b) { return keys_[a][lane] < keys_[b][lane]; });
+      std::stable_sort(ranks, ranks + size, [&](I a, I b) {
+        if (size > 1 << 16) interrupt_.add();
+        return keys_[a][lane] < keys_[b][lane];
+      });
       return ranks;
     }
     I *keys = row_keys_.reserve(size + lanes), *order = order_.reserve(size + lanes);

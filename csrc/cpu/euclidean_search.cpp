@@ -3,25 +3,17 @@
 
 #include <optional>
 
-#include "coincident.h"
+#include "copies.h"
 #include "gatherer.h"
 
 namespace geodesic {
+namespace {
 
 template <class T>
-void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uint8_t* keep,
-                      const Search& search, Rows<T>& rows, int threads) {
+void search_groups(const Cloud<T>& points, const Forest<T>& forest, const Cloud<T>& queries,
+                   const Forest<T>& groups, const std::vector<uint8_t>& same, const Search& search,
+                   bool anonymous, Rows<T>& rows, int threads) {
   using V = Vec<T>;
-  std::vector<uint8_t> same(points.examples);
-  for (int64_t example = 0; example < points.examples; ++example)
-    same[example] = same_points(points, queries, example);
-  const std::vector<T> scales = safe_scales(points, queries, threads);
-  const Forest<T> forest(points, scales, nullptr, threads);
-  std::optional<Forest<T>> separate;
-  if (keep || std::count(same.begin(), same.end(), 0))
-    separate.emplace(queries, scales, keep, threads);
-  const Forest<T>& groups = separate ? *separate : forest;
-
   const std::vector<Task> tasks = groups.tasks();
   PerThread<Gatherer<T>> gatherers(threads);
   parallel_for(tasks.size(), threads, [&](int64_t task, int thread) {
@@ -42,14 +34,45 @@ void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uin
         gatherer.gather(
             tree, distances, [&](auto) { return splat(limit); }, [&](int) { return splat(limit); });
       }
-      Candidates<T>& found = gatherer.candidates(tree.size);
+      Candidates<T>& found = gatherer.candidates(points.size(example));
       const IntVec<T> row = groups[example].group_rows(group);
-      const IntVec<T> own =
-          same[example] || search.select != Select::uniform ? row : found.nearest();
-      found.write(search, limit, {queries.ptr[example], row, own, own}, rows, thread,
-                  [&](V squared) { return square_root(squared) * unscale; });
+      const bool draws = search.select == Select::uniform && found.size() > search.cap - anonymous;
+      const IntVec<T> seed = draws ? found.nearest() : row;
+      found.write(search, limit,
+                  {queries.ptr[example], row, seed, same[example] ? row : seed, anonymous}, rows,
+                  thread, [&](V squared) { return square_root(squared) * unscale; });
     }
   });
+}
+
+}  // namespace
+
+template <class T>
+void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uint8_t* keep,
+                      const Search& search, Rows<T>& rows, int threads) {
+  std::vector<uint8_t> same(points.examples), needed;
+  for (int64_t example = 0; example < points.examples; ++example)
+    same[example] = same_points(points, queries, example);
+  const bool all_same = !keep && !std::count(same.begin(), same.end(), 0);
+  const Copies copies(queries, keep, threads);
+  auto leave_out = [&](int64_t row) {
+    needed.resize(points.total(), true);
+    needed[row] = false;
+  };
+  if (all_same) {
+    copies.for_each_surplus(points.ptr, search, leave_out);
+  } else if (queries.total() >= Copies::kFewQueries && search.select != Select::uniform) {
+    Copies(points, nullptr, threads).for_each_surplus(points.ptr, search, leave_out);
+  }
+  const std::vector<T> scales = safe_scales(points, queries, threads);
+  const Forest<T> forest(points, scales, needed.empty() ? nullptr : needed.data(), threads);
+  search_copies_once(queries, copies, keep, same, search, rows, threads,
+                     [&](const Search& rule, const uint8_t* some, bool anonymous) {
+                       std::optional<Forest<T>> separate;
+                       if (some || !all_same) separate.emplace(queries, scales, some, threads);
+                       search_groups(points, forest, queries, separate ? *separate : forest, same,
+                                     rule, anonymous, rows, threads);
+                     });
 }
 
 template void euclidean_search(const Cloud<float>&, const Cloud<float>&, const uint8_t*,

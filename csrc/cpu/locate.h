@@ -38,6 +38,11 @@ class Residents {
       if (start.empty()) return body(node, T(0));
       for (int64_t i = start[node]; i < start[node + 1]; ++i) body(links[i].point, links[i].length);
     }
+
+    // The lowest point at a node, or -1.
+    int first(int node) const {
+      return start.empty() ? node : start[node] < start[node + 1] ? links[start[node]].point : -1;
+    }
   };
 
   const Example& operator[](int64_t example) const { return examples_[example]; }

@@ -1,54 +1,56 @@
-// Interpolation from sources that are few and far between. A sweep from each target would cross
-// the same ground again and again, so all the sources spread at once instead, and each node keeps
-// the k nearest that arrive. A source that is not among them is not among any node's beyond it.
+// The nearest of sources that are few and far between. A sweep from each target would cross the
+// same ground again and again, so all the sources spread at once instead, and each node keeps the k
+// nearest that arrive. A source that is not among them is not among any node's beyond it.
 #pragma once
 
-#include <limits>
-#include <queue>
+#include <numeric>
+#include <optional>
 
 #include "../hashes.h"
 #include "locate.h"
 #include "renumbered.h"
+#include "routes.h"
 #include "rows.h"
 
 namespace geodesic {
 
 template <class T>
 class NearestSources {
- public:
-  struct Label {
-    T distance;
-    int32_t source, hops;
-    bool operator<(Label other) const {
-      return distance < other.distance || (distance == other.distance && source < other.source);
-    }
-  };
+  using Label = SourceLabel<T>;
+  static constexpr Label kNone{kInfinity<T>, -1, 0};
 
+ public:
   using Homes = typename Residents<T>::Example;
 
   // `targets` holds their nodes. A sweep from one passes about k * nodes / sources nodes, unless
-  // the sources leave part of the surface bare, which a few probes show.
+  // the sources leave part of the surface bare, which a few probes show. Spreading must win by the
+  // factor `margin`.
   static bool pays(const Graph<T>& graph, int64_t example, const Homes& homes, int64_t sources,
-                   const int32_t* targets, int64_t count, int k) {
-    if (k == 0 || k > 32 || count <= 4096 || 4 * count < graph.nodes.size(example)) return false;
-    if (count > 4 * k * sources) return true;
+                   const int32_t* targets, int64_t count, int k, double margin) {
+    if (k == 0 || count <= 4096 || homes.start.empty()) return false;
+    const int nodes = graph.nodes.size(example);
+    const bool covers = 4 * count >= nodes;
+    if (!covers && k > 32) return false;  // The labels would take far more memory than the output.
+    if (covers && count > 4 * margin * k * sources) return true;
     constexpr int kProbes = 64;
-    const int break_even = 4 * k * k, most = 16 * break_even;
-    const int64_t first = graph.nodes.ptr[example];
-    std::vector<uint8_t> seen_by(graph.nodes.size(example));
+    const double break_even = 4 * margin * k * k * (covers ? 1 : nodes / count);
+    const LabelledGraph<T> bare{graph, graph.nodes.ptr[example], nullptr, nodes, 0};
+    std::vector<uint8_t> seen_by(nodes);
     std::vector<int32_t> queue, found;
-    int passed = 0;
-    for (int probe = 1; probe <= kProbes; ++probe) {
+    InterruptCounter interrupt;
+    int64_t passed = 0;
+    for (int probe = 1; probe <= kProbes && break_even < nodes; ++probe) {
       queue.assign(1, targets[mix64(probe) % count]);
       seen_by[queue[0]] = probe;
       found.clear();
-      for (int i = 0; i < std::min<int64_t>(queue.size(), most) && int(found.size()) < k; ++i) {
+      for (size_t i = 0; i < queue.size() && i < 16 * break_even && int(found.size()) < k; ++i) {
         if (++passed > kProbes * break_even) return true;
+        interrupt.add();
         homes.for_each(queue[i], [&](int source, T) {
           if (int(found.size()) < k && !std::count(found.begin(), found.end(), source))
             found.push_back(source);
         });
-        for_edges(graph, first, queue[i], [&](int to, T) {
+        bare.for_edges(queue[i], [&](int to, T) {
           if (std::exchange(seen_by[to], probe) != probe) queue.push_back(to);
         });
       }
@@ -56,51 +58,40 @@ class NearestSources {
     return false;
   }
 
-  void spread(const Graph<T>& whole, int64_t example, const Homes& homes, int k) {
-    const int nodes = nodes_ = whole.nodes.size(example);
-    graph_ = view_.of(whole, example, true);
-    homes_ = &homes;
-    k_ = k + 1;  // The first that does not make it shows how clearly the last one does.
-    std::fill_n(labels_.reserve(int64_t(nodes) * k_), int64_t(nodes) * k_,
-                Label{kInfinity<T>, -1, 0});
-    front_.clear();
-    for (int node = 0; node < nodes; ++node)
-      homes.for_each(node,
-                     [&](int source, T length) { offer(view_.number(node), {length, source, 1}); });
-
-    for (std::vector<Arrival> round; !front_.empty();) {
-      const int64_t waiting =
-          hold_back(front_.data(), front_.size(), [](Arrival each) { return each.label.distance; });
-      round.assign(front_.begin() + waiting, front_.end());
-      front_.resize(waiting);
-      for (const Arrival& each : round) {
-        interrupt_.add(k_);
-        if (const Label label = each.label; still_holds(each.node, label))
-          for_edges(graph_, view_.first_node(), each.node, [&](int to, T length) {
-            offer(to, {label.distance + length, label.source, label.hops + 1});
-          });
-      }
-    }
+  NearestSources(const Graph<T>& whole, int64_t example, const Homes& homes, int k)
+      : whole_(whole), example_(example), homes_(homes) {
+    const Graph<T> graph = view_.of(whole, example, true);
+    // The first source that does not make it shows how clearly the last one does.
+    const int nodes = whole.nodes.size(example), width = k + 1;
+    on_ = {graph, view_.first_node(), labels_.reserve(int64_t(nodes) * width), nodes, width};
+    spread();
   }
 
-  // Gives a target on `node` its row.
-  void write(int node, int64_t target, Rows<T>& rows, int thread) {
-    interrupt_.add(k_);
-    node = view_.number(node);
-    const Label* labels = labels_of(node);
-    int size = 0, hops = 0;
-    for (; size < k_ && labels[size].distance < kInfinity<T>; ++size)
-      hops = std::max(hops, labels[size].hops);
-    if (size == k_) {
-      // A sweep from the target sums each path from the other end, which rounds differently.
-      const T last = labels[--size - 1].distance;
-      const T rounding = (hops + 2) * std::numeric_limits<T>::epsilon() * last;
-      if (labels[size].distance - last <= rounding) labels = settle(node, last, rounding);
-    }
-    const auto row = rows.make(target, size, thread);
-    for (int i = 0; i < size; ++i) {
-      row.index[i] = labels[i].source;
-      row.distance[i] = labels[i].distance;
+  // Gives the example's targets, which are on or nearest to `nodes`, their rows, and clears their
+  // flags in `left`. They get the sources that a sweep would find. With `exact`, for which sources
+  // must be on nodes, they also get its order and the bits of its distances.
+  void write(const Cloud<T>& targets, const int32_t* nodes, bool exact, Rows<T>& rows,
+             uint8_t* left, int thread) {
+    const int64_t first = whole_.nodes.ptr[example_], k = on_.width - 1;
+    int64_t credit = on_.nodes * k;  // In nodes that sweeps would pass.
+    for (const int64_t target : in_order(targets, exact && rows.with_distance())) {
+      // On a lattice whole areas lie on shortest paths, and being exact can cost more than sweeps.
+      if (exact && (search_.taken() - path_nodes_ / 2) * (8 + k) > credit) return;
+      left[target] = false;
+      interrupt_.add(on_.width);
+      joins_.clear();
+      for_each_join(whole_, targets.point(target), first + nodes[target],
+                    [&](int64_t to, T length) {
+                      joins_.emplace_back(view_.number(int(to - first)), length);
+                    });
+      const int size = choose(exact, rows.with_distance());
+      // A sweep would pass the whole disc out to the last source.
+      credit += std::min<int64_t>(on_.nodes, 3 * int64_t(hops_) * hops_);
+      const auto row = rows.make(target, size, thread);
+      for (int i = 0; i < size; ++i) {
+        row.index[i] = own_[i].source;
+        if (row.distance) row.distance[i] = own_[i].distance;
+      }
     }
   }
 
@@ -110,87 +101,140 @@ class NearestSources {
     int32_t node;
   };
 
+  void spread() {
+    std::vector<Arrival> front, round;
+    auto offer = [&](int node, Label label) {
+      if (insert(on_.labels_of(node), label)) front.push_back({label, node});
+    };
+    for (int node = 0; node < on_.nodes; ++node, interrupt_.add())
+      std::fill_n(on_.labels_of(node), on_.width, kNone);
+    for (int node = 0; node < on_.nodes; ++node)
+      homes_.for_each(
+          node, [&](int source, T length) { offer(view_.number(node), {length, source, 1}); });
+    while (!front.empty()) {
+      const int64_t waiting =
+          hold_back(front.data(), front.size(), [](Arrival each) { return each.label.distance; });
+      round.assign(front.begin() + waiting, front.end());
+      front.resize(waiting);
+      for (const Arrival& each : round) {
+        interrupt_.add(on_.width);
+        if (const Label label = each.label; still_holds(each.node, label))
+          on_.for_edges(each.node, [&](int to, T length) {
+            offer(to, {label.distance + length, label.source, label.hops + 1});
+          });
+      }
+    }
+  }
+
+  // Targets that are near each other follow the same routes, which then stay in the cache.
+  std::vector<int32_t> in_order(const Cloud<T>& targets, bool by_place) const {
+    const Cloud<T> own{targets.pos, targets.ptr + example_, 1, targets.dim};
+    std::vector<int32_t> order(own.size(0));
+    std::iota(order.begin(), order.end(), int32_t(own.ptr[0]));
+    if (!by_place) return order;
+    const Forest<T> forest(own, safe_scales(own, own, 1), nullptr, 1);
+    for (int slot = 0; slot < own.size(0); ++slot) order[slot] = own.ptr[0] + forest[0].rows[slot];
+    return order;
+  }
+
+  // Leaves the sources of the target with `joins_` in `own_`, and returns their number.
+  int choose(bool exact, bool with_distance) {
+    const int width = on_.width;
+    if (const auto [node, length] = joins_[0]; joins_.size() == 1 && length == 0) {
+      own_.assign(on_.labels_of(node), on_.labels_of(node) + width);
+    } else {
+      own_.assign(width, kNone);
+      for (const auto& [node, length] : joins_)
+        for (const Label *each = on_.labels_of(node), *end = each + width; each < end; ++each)
+          insert(own_.data(), {each->distance + length, each->source, each->hops + 1});
+    }
+    int size = 0;
+    for (hops_ = 0; size < width && own_[size].distance < kInfinity<T>; ++size)
+      hops_ = std::max(hops_, own_[size].hops);
+    // A sweep from the target sums each path from the other end, which rounds differently.
+    auto is_close = [&](T a, T b) { return b - a <= rounding_of(hops_, a); };
+    if (size == width && (--size, is_close(own_[size - 1].distance, own_[size].distance)))
+      settle(own_[size - 1].distance, rounding_of(hops_, own_[size - 1].distance));
+    if (!exact) return size;
+
+    bool close_to_previous = false;
+    for (int i = 0; i < size; ++i) {
+      const bool close_to_next = i + 1 < size && is_close(own_[i].distance, own_[i + 1].distance);
+      const bool is_close_call = std::exchange(close_to_previous, close_to_next) || close_to_next;
+      if (own_[i].hops == 0 || !(with_distance || is_close_call)) continue;
+      if (!routes_) routes_.emplace(on_, search_);
+      path_nodes_ += own_[i].hops + 4;
+      own_[i].distance = routes_->measure(joins_, own_[i]);
+    }
+    std::sort(own_.begin(), own_.begin() + size);
+    return size;
+  }
+
   // Decides a close call for the `last` place as that sweep would: by Dijkstra's algorithm from the
   // target. The labels tell where no contested source is in reach, so it keeps to a few corridors.
-  const Label* settle(int target, T last, T rounding) {
-    const Label* const own = labels_of(target);
-    const Label* clear_end = own;
-    while (clear_end->distance < last - rounding) ++clear_end;
+  // The labels that it measures get no hops.
+  void settle(T last, T rounding) {
+    clear_.clear();
+    for (Label& label : own_) {
+      if (label.distance < last - rounding) {
+        clear_.push_back(label.source);
+      } else {
+        label.distance = kInfinity<T>;
+      }
+    }
     auto is_contested = [&](int source) {
-      return std::none_of(own, clear_end, [&](Label clear) { return clear.source == source; });
+      return std::find(clear_.begin(), clear_.end(), source) == clear_.end();
     };
     auto visit = [&, limit = last + 3 * rounding](int node, T distance) {
-      if (!(distance < from_target_[node])) return;
-      const Label* rest = labels_of(node);
+      if (!(distance < search_.distance(node))) return;
+      const Label* rest = on_.labels_of(node);
       while (!is_contested(rest->source)) ++rest;
-      if (distance + rest->distance > limit) return;
-      if (std::exchange(from_target_[node], distance) == kInfinity<T>) visited_.push_back(node);
-      heap_.push({distance, node});
+      if (distance + rest->distance <= limit) search_.offer(node, distance);
     };
-    from_target_.resize(nodes_, kInfinity<T>);
-    for (visit(target, 0); !heap_.empty();) {
-      const auto [distance, node] = heap_.top();
-      heap_.pop();
-      interrupt_.add();
-      if (distance > from_target_[node]) continue;
-      for_edges(graph_, view_.first_node(), node,
-                [&, from = distance](int to, T length) { visit(to, from + length); });
-    }
-
-    settled_.assign(own, own + k_);
-    for (int i = clear_end - own; i < k_; ++i) settled_[i].distance = kInfinity<T>;
-    for (const int node : visited_) {
-      const T distance = std::exchange(from_target_[node], kInfinity<T>);
-      homes_->for_each(view_.original(node), [&](int source, T length) {
-        if (is_contested(source)) insert(settled_.data(), {distance + length, source, 0});
+    search_.reset(on_.nodes);
+    for (const auto& [node, length] : joins_) visit(node, length);
+    for (int node; (node = search_.take()) >= 0;)
+      on_.for_edges(
+          node, [&, from = search_.distance(node)](int to, T length) { visit(to, from + length); });
+    for (const int node : search_.visited())
+      homes_.for_each(view_.original(node), [&](int source, T length) {
+        if (is_contested(source)) insert(own_.data(), {search_.distance(node) + length, source, 0});
       });
-    }
-    visited_.clear();
-    return settled_.data();
   }
-
-  template <class Body>
-  GEODESIC_INLINE static void for_edges(const Graph<T>& graph, int64_t first, int node, Body body) {
-    const int64_t end = graph.rowptr[first + node + 1];
-    for (int64_t edge = graph.rowptr[first + node]; edge < end; ++edge)
-      body(int(graph.col[edge] - first), graph.length[edge]);
-  }
-
-  Label* labels_of(int node) const { return &labels_[int64_t(node) * k_]; }
 
   bool still_holds(int node, Label label) const {
-    return std::any_of(labels_of(node), labels_of(node) + k_, [&](Label held) {
+    return std::any_of(on_.labels_of(node), on_.labels_of(node) + on_.width, [&](Label held) {
       return held.source == label.source && held.distance == label.distance;
     });
   }
 
   // The label takes the place of its source's earlier one, or else of the last, if it is better.
   GEODESIC_INLINE bool insert(Label* held, Label label) const {
-    int at = k_ - 1;
-    for (int i = 0; i < k_ - 1; ++i) at = held[i].source == label.source ? i : at;
+    const int last = on_.width - 1;
+    if (last > 4 && !(label < held[last])) return false;
+    int at = last;
+    for (int i = 0; i < last; ++i) at = held[i].source == label.source ? i : at;
     if (!(label < held[at])) return false;
     for (; at > 0 && label < held[at - 1]; --at) held[at] = held[at - 1];
     held[at] = label;
     return true;
   }
 
-  GEODESIC_INLINE void offer(int node, Label label) {
-    if (insert(labels_of(node), label)) front_.push_back({label, node});
-  }
-
+  const Graph<T>& whole_;
+  const int64_t example_;
+  const Homes& homes_;
   Renumbered<T> view_;
-  Graph<T> graph_{};
-  const Homes* homes_ = nullptr;
   Buffer<Label> labels_;
-  std::vector<Arrival> front_;
-
-  using Visit = std::pair<T, int32_t>;
-  std::priority_queue<Visit, std::vector<Visit>, std::greater<>> heap_;
-  std::vector<T> from_target_;
-  std::vector<int32_t> visited_;
-  std::vector<Label> settled_;
+  LabelledGraph<T> on_{};
   InterruptCounter interrupt_;
-  int nodes_ = 0, k_ = 0;
+
+  typename Routes<T>::Joins joins_;
+  std::vector<Label> own_;
+  std::vector<int32_t> clear_;
+  Dijkstra<T> search_;
+  std::optional<Routes<T>> routes_;
+  int hops_ = 0;            // The most of any label in `own_`.
+  int64_t path_nodes_ = 0;  // Along the routes measured, had each been a single path.
 };
 
 }  // namespace geodesic

@@ -1,5 +1,5 @@
 // Farthest point sampling and k-means++. Each metric keeps every point's gap, its distance from the
-// samples so far, and lowers only the gaps that a new sample improves. A sample's own gap is -1.
+// samples so far, and lowers only the gaps that a new sample improves.
 #include "../hashes.h"
 #include "kernels.h"
 #include "locate.h"
@@ -106,9 +106,11 @@ class GeodesicGaps {
     std::fill_n(queued_.reserve(nodes), nodes, false);
     queue_.reserve(nodes + 1);
     pyramid_.reset(points);
+    mark_strays(graph, example);
   }
 
   T gap(int point) const { return pyramid_.gap(point); }
+  Widest<T> start() { return pyramid_.widest(); }
 
   // Label correction from one source, on top of the earlier labels. Each round first lists the
   // offers that improve a neighbour, reading only, and then takes them.
@@ -120,9 +122,11 @@ class GeodesicGaps {
     T* const labels = labels_.data();
     bool* const queued = queued_.data();
     int32_t* const queue = queue_.data();
-    pyramid_.lower(sample, -1);
-    labels[queue[0] = view_.number(node_of_[sample])] = 0;
-    for (int64_t count = 1; count > 0;) {
+    const T at_sample = gap_at_sample(gap(sample));
+    pyramid_.lower(sample, kSampleGap);
+    T& label = labels[queue[0] = view_.number(node_of_[sample])];
+    // A copy of an earlier sample changes nothing, and its node may have thousands more.
+    for (int64_t count = std::exchange(label, T(0)) > 0; count > 0;) {
       const int64_t waiting =
           count > kWideFront ? hold_back(queue, count, [=](int node) { return labels[node]; }) : 0;
       interrupt_.add(count);
@@ -132,7 +136,8 @@ class GeodesicGaps {
         const T from = labels[node];
         const int64_t begin = rowptr[node], end = rowptr[node + 1];
         queued[node] = false;
-        homes_->for_each(view_.original(node), [&](int point, T) { pyramid_.lower(point, from); });
+        homes_->for_each(view_.original(node),
+                         [&](int point, T) { pyramid_.lower(point, at_sample + from); });
         const int64_t room = offers + end - begin + kLanes<T>;
         int32_t* const targets = targets_.reserve(room, offers);
         T* const values = values_.reserve(room, offers);
@@ -169,6 +174,37 @@ class GeodesicGaps {
  private:
   static constexpr int kWideFront = 96;
 
+  // Of the nodes with no edge of positive length, clears those that zero-length edges lead to from
+  // other nodes. The rest are stray.
+  void mark_strays(const Graph<T>& graph, int64_t example) {
+    const int64_t first = graph.nodes.ptr[example];
+    const int nodes = graph.nodes.size(example);
+    std::vector<uint8_t> is_stray;
+    for (int node = 0; node < nodes; ++node)
+      if (!has_positive_edge(graph, first + node)) is_stray.resize(nodes), is_stray[node] = true;
+    if (is_stray.empty()) return;
+    auto neighbors = [&](int node) {
+      return std::pair(graph.col + graph.rowptr[first + node],
+                       graph.col + graph.rowptr[first + node + 1]);
+    };
+    std::vector<int32_t> stack;
+    auto clear = [&](int node) {
+      if (std::exchange(is_stray[node], false)) stack.push_back(node);
+    };
+    for (int node = 0; node < nodes; ++node)
+      if (const auto [begin, end] = neighbors(node);
+          is_stray[node] && std::any_of(begin, end, [&](int to) { return !is_stray[to - first]; }))
+        clear(node);
+    while (!stack.empty()) {
+      const auto [begin, end] = neighbors(stack.back());
+      stack.pop_back();
+      std::for_each(begin, end, [&](int to) { clear(int(to - first)); });
+    }
+    for (int node = 0; node < nodes; ++node)
+      if (is_stray[node])
+        homes_->for_each(node, [&](int point, T) { pyramid_.lower(point, kStrayGap); });
+  }
+
   Graph<T> graph_{};
   const int32_t* node_of_ = nullptr;
   const typename Residents<T>::Example* homes_ = nullptr;
@@ -180,7 +216,8 @@ class GeodesicGaps {
   InterruptCounter interrupt_;
 };
 
-// Skips each subtree whose box is farther from the new sample than its widest gap.
+// Skips each subtree whose box is no nearer to the new sample than its widest gap, unless it holds
+// the sample.
 template <class T>
 class EuclideanGaps {
   using V = Vec<T>;
@@ -202,12 +239,14 @@ class EuclideanGaps {
   }
 
   T gap(int point) const { return gaps_[slot_of_[point]]; }
+  Widest<T> start() const { return {kInfinity<T>, 0}; }
 
   Widest<T> add(int sample) {
     const int slot = slot_of_[sample];
     for (int axis = 0; axis < tree_.dim; ++axis)
       sample_[axis] = tree_.columns[axis * tree_.stride + slot];
-    gaps_[slot] = -1;
+    gaps_[slot] = kSampleGap;
+    group_ = slot / lanes;
     return lower(tree_.root());
   }
 
@@ -215,7 +254,8 @@ class EuclideanGaps {
   Widest<T> lower(Node node) {
     Widest<T>& widest = widest_[node.index];
     auto at = [&](int axis) { return sample_[axis]; };
-    if (box_distance(at, tree_.box(node), tree_.dim) > widest.gap) return widest;
+    const bool holds_sample = node.first <= group_ && group_ < node.last;
+    if (!holds_sample && box_distance(at, tree_.box(node), tree_.dim) >= widest.gap) return widest;
     if (node.groups() > 16) {
       const Widest<T> a = lower(node.left()), b = lower(node.right());
       return widest = (a.gap > b.gap || (a.gap == b.gap && a.point < b.point)) ? a : b;
@@ -243,6 +283,7 @@ class EuclideanGaps {
   Buffer<Widest<T>> widest_;
   Buffer<int32_t> slot_of_;
   Buffer<T> sample_;
+  int group_ = 0;
 };
 
 // Each sample depends on the one before, so threads take whole examples.
@@ -257,15 +298,12 @@ void sample_examples(const Cloud<T>& points, const Sampling& sampling, int64_t* 
     Gaps& gaps = all_gaps[thread];
     reset(gaps, example, count);
     int64_t* chosen = out + sampling.out_ptr[example];
-    int point = first_sample(sampling, example, size);
-    chosen[0] = points.ptr[example] + point;
     InterruptCounter interrupt;
-    for (int step = 1; step < count; ++step) {
+    for (int step = 0, point = -1; step < count; ++step) {
       interrupt.add(1 + size / 256);  // At worst a step passes over every point.
-      const Widest<T> widest = gaps.add(point);
+      const Widest<T> widest = step == 0 ? gaps.start() : gaps.add(point);
       point = widest.point;
-      for (uint64_t i = 0; sampling.weighted; ++i) {
-        interrupt.add();
+      for (uint64_t i = 0; is_drawn(sampling, step); ++i, interrupt.add()) {
         const Attempt attempt(sampling, example, step, i, size);
         point = attempt.point;
         if (attempt.accepts(gaps.gap(point), widest.gap, Gaps::kSquared)) break;

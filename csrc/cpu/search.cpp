@@ -3,8 +3,8 @@
 #include "candidates.h"
 #include "euclidean_search.h"
 #include "kernels.h"
-#include "locate.h"
 #include "nearest_sources.h"
+#include "placement.h"
 #include "shortlist.h"
 #include "sweep.h"
 #include "tree.h"
@@ -81,43 +81,38 @@ struct Searcher {
 // Answers the examples for which `NearestSources` pays. Returns a flag for each target that is
 // left, or nothing if all are.
 template <class T>
-std::vector<uint8_t> spread_sparse_sources(const Graph<T>& graph, const Cloud<T>& sources,
-                                           const Residents<T>& residents, const Cloud<T>& targets,
-                                           const Places& places, int k, Rows<T>& rows,
-                                           int threads) {
+std::vector<uint8_t> spread_sparse_sources(const Placement<T>& placed, const Cloud<T>& sources,
+                                           const Cloud<T>& targets, const Search& search,
+                                           Rows<T>& rows, int threads) {
+  const bool exact = search.is_knn();
+  if (search.loop != Loop::bipartite || !(exact || search.dense == Dense::queries)) return {};
+  // Threads share the sweeps of an example but not its spread. Being exact costs more too.
+  // Interpolation's rounding depends on the choice, which therefore must not depend on threads.
+  const double shared_by = std::max(1.0, double(threads) / sources.examples);
+  const double margin = !exact ? 1 : shared_by * (rows.with_distance() ? 3 : 1.5);
   std::vector<int64_t> sparse;
   for (int64_t example = 0; example < sources.examples; ++example)
-    if (NearestSources<T>::pays(graph, example, residents[example], sources.size(example),
-                                places.node.data() + targets.ptr[example], targets.size(example),
-                                std::min(k, sources.size(example))))
+    if (NearestSources<T>::pays(placed.graph(), example, placed.homes(example),
+                                sources.size(example), placed.query_nodes() + targets.ptr[example],
+                                targets.size(example), search.quota(sources.size(example)), margin))
       sparse.push_back(example);
   std::vector<uint8_t> left(sparse.empty() ? 0 : targets.total(), true);
   parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
     const int64_t example = sparse[task];
-    NearestSources<T> found;
-    found.spread(graph, example, residents[example], std::min(k, sources.size(example)));
-    for (int64_t target = targets.ptr[example]; target < targets.ptr[example + 1]; ++target)
-      found.write(places.node[target], target, rows, thread);
-    std::fill_n(&left[targets.ptr[example]], targets.size(example), false);
+    NearestSources<T>(placed.graph(), example, placed.homes(example),
+                      search.quota(sources.size(example)))
+        .write(targets, placed.query_nodes(), exact, rows, left.data(), thread);
   });
   return left;
 }
 
+// Fills the rows of the queries for which `keep` is set, or of all if it is null.
 template <class T>
-void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<T>& queries,
-                     const Search& search, Rows<T>& rows, int threads) {
-  const bool bipartite = search.loop == Loop::bipartite;
-  const Places at = locate(graph.nodes, points, search.dense == Dense::points, threads);
-  const Places separate =
-      bipartite ? locate(graph.nodes, queries, search.dense == Dense::queries, threads) : Places{};
-  const Places& from = bipartite ? separate : at;
-  const Residents<T> residents(graph, points, at, threads);
-  std::vector<uint8_t> left;
-  if (search.dense == Dense::queries)
-    left =
-        spread_sparse_sources(graph, points, residents, queries, from, search.cap, rows, threads);
-  const Forest<T> groups(queries, safe_scales(queries, queries, threads),
-                         left.empty() ? nullptr : left.data(), threads);
+void sweep_from_queries(const Graph<T>& whole, const Placement<T>& placed, const Cloud<T>& points,
+                        const Cloud<T>& queries, const uint8_t* keep, const Search& search,
+                        bool anonymous, Rows<T>& rows, int threads) {
+  const Graph<T>& graph = placed.graph();
+  const Forest<T> groups(queries, safe_scales(queries, queries, threads), keep, threads);
   const T limit = round_radius<T>(search.radius);
   const int needed = search.nearest_needed();
 
@@ -129,26 +124,25 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
     if (size == 0 || graph.nodes.size(example) == 0) return;
     Searcher<T>& searcher = searchers[thread];
     Sweep<T>& sweep = searcher.sweep;
-    const auto& homes = residents[example];
+    const auto& homes = placed.homes(example);
     const bool stops_early = search.select == Select::nearest && needed <= size;
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
-      typename Candidates<T>::Queries lanes{
-          queries.ptr[example], groups[example].group_rows(group), {}, splat<Int<T>>(-1)};
+      const IntVec<T> row = groups[example].group_rows(group);
+      typename Candidates<T>::Queries lanes{queries.ptr[example], row, {}, row, anonymous};
       Vec<T> bound = splat<T>(-1);  // An unused lane must not hold the sweep open.
       sweep.start(graph, example, limit);
-      for (int lane = 0; lane < kLanes<T> && lanes.row[lane] >= 0; ++lane) {
-        const int64_t row = lanes.first_row + lanes.row[lane];
-        const int node = from.node[row];
-        for_each_join(graph, queries.point(row), first_node + node, [&](int64_t to, T length) {
+      for (int lane = 0; lane < kLanes<T> && row[lane] >= 0; ++lane) {
+        const int64_t query = lanes.first_row + row[lane];
+        const int node = placed.query_nodes()[query];
+        for_each_join(graph, queries.point(query), first_node + node, [&](int64_t to, T length) {
           sweep.add_source(lane, int(to - first_node), length);
         });
         if (!stops_early && sweep.too_few_to_share(queries.size(example))) sweep.finish();
         bound[lane] = limit;
-        lanes.node[lane] = node;
-        if (!bipartite) lanes.own[lane] = lanes.row[lane];
-        homes.for_each(node, [&](int point, T) {
-          if (lanes.own[lane] < 0) lanes.own[lane] = point;
-        });
+        if (search.select != Select::uniform) continue;
+        const int seed = lanes.node[lane] = int(first_copy(whole, first_node + node) - first_node);
+        if (!placed.same()[example])
+          lanes.own[lane] = homes.first(homes.first(node) < 0 ? seed : node);
       }
       if (stops_early) {
         searcher.sweep_to_nearest(homes, size, needed, bound);
@@ -160,12 +154,53 @@ void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<
       searcher.candidates.write(search, limit, lanes, rows, thread, [](Vec<T> d) { return d; });
     }
   });
+}
 
-  if (search.dense != Dense::queries) return;
-  std::vector<uint8_t> stranded(queries.total());
-  for (int64_t row = 0; row < queries.total(); ++row) stranded[row] = rows[row].size == 0;
-  if (std::count(stranded.begin(), stranded.end(), 1))
-    euclidean_search(points, queries, stranded.data(), search, rows, threads);
+template <class T>
+void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<T>& queries,
+                     const Search& search, Rows<T>& rows, int threads) {
+  const Placement<T> placed(graph, points, queries, search, threads);
+  const std::vector<uint8_t> left =
+      spread_sparse_sources(placed, points, queries, search, rows, threads);
+  search_copies_once(
+      queries, placed.query_copies(), left.empty() ? nullptr : left.data(), placed.same(), search,
+      rows, threads, [&](const Search& rule, const uint8_t* keep, bool anonymous) {
+        sweep_from_queries(graph, placed, points, queries, keep, rule, anonymous, rows, threads);
+      });
+}
+
+// Interpolation gives a target that reaches no source its Euclidean ones. kNN fills up a short row,
+// which holds all that its query reaches, with the Euclidean neighbours that are not in it.
+template <class T>
+void add_unreachable(const Cloud<T>& points, const Cloud<T>& queries, const Search& search,
+                     Rows<T>& rows, const std::function<int64_t()>& most, int threads) {
+  std::vector<int64_t> short_rows;
+  for (int64_t example = 0; example < queries.examples; ++example) {
+    const int least = std::min(search.quota(points.size(example)), search.is_knn() ? INT32_MAX : 1);
+    for (int64_t row = queries.ptr[example]; row < queries.ptr[example + 1]; ++row)
+      if (rows[row].size < least) short_rows.push_back(row);
+  }
+  if (short_rows.empty()) return;
+  std::vector<uint8_t> is_short(queries.total());
+  for (const int64_t row : short_rows) is_short[row] = true;
+  if (!search.is_knn())
+    return euclidean_search(points, queries, is_short.data(), search, rows, threads);
+
+  Rows<T> straight(queries.total(), false, most, threads);
+  euclidean_search(points, queries, is_short.data(), search, straight, threads);
+  parallel_for(short_rows.size(), threads, [&](int64_t task, int thread) {
+    const auto reached = rows[short_rows[task]], others = straight[short_rows[task]];
+    const auto row = rows.make(short_rows[task], others.size, thread);
+    Int<T>* const end = reached.index + reached.size;
+    std::copy(reached.index, end, row.index);
+    std::sort(reached.index, end);
+    for (int i = 0, size = reached.size; size < row.size; ++i)
+      if (!std::binary_search(reached.index, end, others.index[i]))
+        row.index[size++] = others.index[i];
+    if (!row.distance) return;
+    std::fill(std::copy_n(reached.distance, reached.size, row.distance), row.distance + row.size,
+              kInfinity<T>);
+  });
 }
 
 }  // namespace
@@ -177,6 +212,8 @@ void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queri
   Rows<T> rows(queries.total(), with_distance, allocate.most, threads);
   graph ? geodesic_search(*graph, points, queries, search, rows, threads)
         : euclidean_search(points, queries, nullptr, search, rows, threads);
+  if (graph && (search.is_knn() || search.dense == Dense::queries))
+    add_unreachable(points, queries, search, rows, allocate.most, threads);
 
   const Buffer<int64_t> offsets(queries.total() + 1);
   rows.scan(offsets.data());

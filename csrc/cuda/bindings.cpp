@@ -110,6 +110,7 @@ NB_MODULE(_cuda, module) {
   BIND(unpack_edges);
   BIND(geodesic_search);
   BIND(euclidean_search);
+  BIND(fill_up);
   BIND(compact);
   BIND(weigh);
   BIND(geodesic_sample);

@@ -37,19 +37,31 @@ struct Candidates {
     return found;
   }
 
-  // The lowest of the nearest points.
-  __device__ int nearest() const {
-    Best<T> best = worst<T>();
+  // The lowest of the nearest points. `own`, unless it is -1, counts as one at distance zero.
+  __device__ int nearest(int own) const {
+    Best<T> best = own < 0 ? worst<T>() : Best<T>{0, own};
     strided(size, [&](int64_t i) { best.take({-distance[i], point[i]}); });
     return best_in_block(best).index;
   }
 
-  // `node` and `own` are as in hashes.h. Stored distances pass through `finish`.
+  // Makes the `count` points of `taken`, which count through the batch, infinitely far.
+  __device__ void put_last(const int32_t* taken, int count, int64_t first_point) const {
+    sort_in_block(point, distance, size, [](int, T) { return 0; });
+    strided(count, [&](int64_t i) {
+      const int wanted = int(taken[i] - first_point);
+      const int64_t place = partition_point(size, [&](int64_t j) { return point[j] < wanted; });
+      if (place < size && point[place] == wanted) distance[place] = kInfinity<T>;
+    });
+    __syncthreads();
+  }
+
+  // `node` and `own` are as in hashes.h. Stored distances pass through `finish`. The results follow
+  // the query's first `earlier` ones.
   template <class Finish>
   __device__ void write(const Search& search, int node, int own, int64_t query, int64_t first_point,
-                        const Results<T>& results, Finish finish) const {
+                        const Results<T>& results, Finish finish, int earlier = 0) const {
     const int kept = size < search.cap ? size : search.cap;
-    if (threadIdx.x == 0) results.sizes[query] = kept;
+    if (threadIdx.x == 0) results.sizes[query] = earlier + kept;
     if (!results.point) return;
     if (search.select == Select::nearest) {
       const Int<T> first = search.loop == Loop::keep ? own : -1;
@@ -63,7 +75,7 @@ struct Candidates {
                       [&](int p, T) { return uniform_key(salted, uint32_t(own), p); });
       sort_in_block(point, distance, draw ? kept : size, [](int, T) { return 0; });
     }
-    const int64_t start = results.start ? results.start[query] : query * results.stride;
+    const int64_t start = results.start_of(query) + earlier;
     strided(kept, [&](int64_t i) {
       results.point[start + i] = int32_t(first_point + point[i]);
       if (results.distance) results.distance[start + i] = finish(distance[i]);

@@ -5,7 +5,7 @@
 namespace geodesic {
 namespace {
 
-template <class T>
+template <class T, bool kFillUp>
 struct EuclideanJob {
   Tree<T> tree;
   Cloud<T> queries;
@@ -19,6 +19,8 @@ struct EuclideanJob {
     const int64_t example = queries.example_of(query);
     const int64_t begin = tree.cloud.ptr[example], end = tree.cloud.ptr[example + 1];
     if (begin == end) return false;
+    const int quota = search.quota(int(end - begin)), reached = kFillUp ? results.sizes[query] : 0;
+    if (kFillUp && reached == quota) return false;
     const T scale = scale_of<T>(tree.extents, example), limit = squared_bound(search.radius, scale);
     const int row = int(query - queries.ptr[example]), needed = search.nearest_needed();
     auto at = [&](int axis) { return queries.point(query)[axis] * scale; };
@@ -72,9 +74,17 @@ struct EuclideanJob {
       });
     });
     if (!fitted) return true;
+    if (kFillUp) {
+      found.put_last(results.point + results.start_of(query), reached, begin);
+      const Search rest{search.radius, quota - reached, Select::nearest, Loop::bipartite,
+                        search.dense};
+      found.write(rest, row, row, query, begin, results, [](T) { return kInfinity<T>; }, reached);
+      return true;
+    }
     const bool draws = search.select == Select::uniform && found.size > search.cap;
-    const int own = draws && differs && differs[example] ? found.nearest() : row;
-    found.write(search, own, own, query, begin, results,
+    const bool same = !differs || !differs[example];
+    const int seed = draws ? found.nearest(same ? row : -1) : row;
+    found.write(search, seed, same ? row : seed, query, begin, results,
                 [&](T squared) { return std::sqrt(squared) * (1 / scale); });
     return true;
   }
@@ -87,7 +97,14 @@ void Kernels<T>::euclidean_search(const Queue& queue, Tree<T> tree, Cloud<T> que
                                   const bool* only, const int32_t* differs, Search search,
                                   int largest, Results<T> results) {
   run_queries<T>(queue, rows, largest,
-                 EuclideanJob<T>{tree, queries, only, differs, search, results});
+                 EuclideanJob<T, false>{tree, queries, only, differs, search, results});
+}
+
+template <class T>
+void Kernels<T>::fill_up(const Queue& queue, Tree<T> tree, Cloud<T> queries, int64_t rows,
+                         Search search, int largest, Results<T> results) {
+  run_queries<T>(queue, rows, largest,
+                 EuclideanJob<T, true>{tree, queries, nullptr, nullptr, search, results});
 }
 
 GEODESIC_INSTANTIATE

@@ -52,6 +52,10 @@ struct Results {
   int64_t stride;
   int32_t* point;
   T* distance;
+
+  GEODESIC_INLINE int64_t start_of(int64_t query) const {
+    return start ? start[query] : query * stride;
+  }
 };
 
 template <class T>
@@ -101,6 +105,10 @@ struct Kernels {
   static void euclidean_search(const Queue&, Tree<T> tree, Cloud<T> queries, int64_t rows,
                                const bool* only, const int32_t* differs, Search search, int largest,
                                Results<T> results);
+  // After a geodesic kNN, fills up the rows that are short of their quota, for which they have
+  // room.
+  static void fill_up(const Queue&, Tree<T> tree, Cloud<T> queries, int64_t rows, Search search,
+                      int largest, Results<T> results);
   // `ends` holds the running totals of the sizes.
   static void compact(const Queue&, Results<T> results, const int64_t* ends, int64_t rows,
                       int64_t pairs, int64_t* out, T* distance);

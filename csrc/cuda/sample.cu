@@ -1,5 +1,5 @@
 // Farthest point sampling and k-means++, with a block for each example. Every point has a gap, its
-// distance from the samples so far; a sample's own is -1. Points are cut into about as many chunks
+// distance from the samples so far; see hashes.h. Points are cut into about as many chunks
 // as a chunk has points, and a new sample makes the block look again only at chunks that it
 // changed.
 #include "../hashes.h"
@@ -89,7 +89,7 @@ struct GeodesicGaps {
   };
 
   const Input& in;
-  int first_node, first_row;
+  int first_node, first_row, nodes;
   Gaps<T> gaps;
   Sweep<T> sweep;
 
@@ -97,9 +97,10 @@ struct GeodesicGaps {
       : in(in),
         first_node(int(in.first_node(example))),
         first_row(int(in.points.ptr[example])),
+        nodes(in.graph.nodes.size(example)),
         gaps(memory, in.points.size(example)),
-        sweep(memory, in.graph.nodes.size(example), header<T>().counters) {
-    strided(in.graph.nodes.size(example), [&](int64_t node) {
+        sweep(memory, nodes, header<T>().counters) {
+    strided(nodes, [&](int64_t node) {
       sweep.label[node] = kInfinity<T>;
       sweep.queued[node] = 0;
     });
@@ -112,21 +113,45 @@ struct GeodesicGaps {
     gaps.mark(point / gaps.chunk_size);
   }
 
+  __device__ void lower_residents(int node, T gap) const {
+    for_each_resident(in.residents, node, [&](int row) { lower(row - first_row, gap); });
+  }
+
+  template <class Settle>
+  __device__ void spread(Settle settle) {
+    for (int count; (count = sweep.turn()) > 0;)
+      sweep.expand(
+          in.graph, count, kInfinity<T>, [&](int slot) { return first_node + slot; }, settle,
+          [&](int node, T distance) { sweep.offer(node - first_node, distance); });
+  }
+
+  __device__ Best<T> widest() {
+    return gaps.find_widest([&](int slot) { return Best<T>{gaps.gap[slot], slot}; });
+  }
+
+  // The strays are what a sweep from the ends of all edges of positive length does not reach.
+  __device__ Best<T> start() {
+    strided(nodes, [&](int64_t node) {
+      if (has_positive_edge(in.graph, first_node + node)) sweep.offer(int(node), 0);
+    });
+    spread([](int, T) {});
+    strided(nodes, [&](int64_t node) {
+      if (sweep.label[node] == kInfinity<T>) lower_residents(first_node + int(node), kStrayGap);
+      sweep.label[node] = kInfinity<T>;
+    });
+    __syncthreads();
+    return widest();
+  }
+
   __device__ Best<T> add(int sample) {
     if (threadIdx.x == 0) {
       const int row = first_row + sample;
-      lower(sample, -1);
-      sweep.offer((in.residents.node ? in.residents.node[row] : row) - first_node, 0);
+      sweep.offer((in.residents.node ? in.residents.node[row] : row) - first_node,
+                  gap_at_sample(gap(sample)));
+      lower(sample, kSampleGap);
     }
-    for (int count; (count = sweep.turn()) > 0;)
-      sweep.expand(
-          in.graph, count, kInfinity<T>, [&](int slot) { return first_node + slot; },
-          [&](int node, T distance) {
-            for_each_resident(in.residents, node,
-                              [&](int row) { lower(row - first_row, distance); });
-          },
-          [&](int node, T distance) { sweep.offer(node - first_node, distance); });
-    return gaps.find_widest([&](int slot) { return Best<T>{gaps.gap[slot], slot}; });
+    spread([&](int node, T distance) { lower_residents(node, distance); });
+    return widest();
   }
 };
 
@@ -170,17 +195,20 @@ struct EuclideanGaps {
 
   __device__ T* box(int64_t chunk) const { return boxes + chunk * 2 * tree.cloud.dim; }
   __device__ T gap(int point) const { return gaps.gap[slot_of[point]]; }
+  __device__ Best<T> start() const { return {kInfinity<T>, 0}; }
 
   __device__ Best<T> add(int sample) {
     const int own = slot_of[sample], dim = tree.cloud.dim;
     auto at = [&](int axis) { return tree.coordinates[(first + own) * dim + axis]; };
     strided(gaps.chunks, [&](int64_t chunk) {
-      if (box_distance(at, box(chunk), dim) <= gaps.widest[chunk].value) gaps.mark(int(chunk));
+      if (chunk == own / gaps.chunk_size ||
+          box_distance(at, box(chunk), dim) < gaps.widest[chunk].value)
+        gaps.mark(int(chunk));
     });
     __syncthreads();
     return gaps.find_widest([&](int slot) {
       T& gap = gaps.gap[slot];
-      gap = slot == own ? -1 : std::fmin(gap, distance_to(tree, at, first + slot));
+      gap = slot == own ? T(kSampleGap) : std::fmin(gap, distance_to(tree, at, first + slot));
       return Best<T>{gap, int(tree.order[first + slot] - first)};
     });
   }
@@ -194,21 +222,18 @@ __device__ void sample_example(const typename Metric::Input& in, const Sampling&
   clear_header<T>();
   Metric metric(in, example, {memory});
   __syncthreads();
-  int point = first_sample(sampling, example, size);
-  for (int step = 1;; ++step) {
-    if (threadIdx.x == 0)
-      out[sampling.out_ptr[example] + step - 1] = in.points.ptr[example] + point;
-    if (step == count) return;
-    const Best<T> widest = metric.add(point);
+  for (int step = 0, point = -1; step < count; ++step) {
+    const Best<T> widest = step == 0 ? metric.start() : metric.add(point);
     point = widest.index;
     // Each thread makes one attempt, and the earliest that is accepted counts.
-    for (uint64_t tried = 0; sampling.weighted; tried += blockDim.x) {
+    for (uint64_t tried = 0; is_drawn(sampling, step); tried += blockDim.x) {
       const Attempt mine(sampling, example, step, tried + threadIdx.x, size);
       const bool accepted = mine.accepts(metric.gap(mine.point), widest.value, Metric::kSquared);
       const Best<T> earliest = best_in_block(Best<T>{T(accepted), int(threadIdx.x)});
       point = Attempt(sampling, example, step, tried + earliest.index, size).point;
       if (earliest.value > 0) break;
     }
+    if (threadIdx.x == 0) out[sampling.out_ptr[example] + step] = in.points.ptr[example] + point;
   }
 }
 

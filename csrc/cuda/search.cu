@@ -22,10 +22,15 @@ struct GeodesicJob {
     const int node = query_node ? query_node[query] : int(query);
     const T limit = round_radius<T>(search.radius);
     int own = search.loop == Loop::bipartite ? INT32_MAX : int(query - first_point);
-    if (search.loop == Loop::bipartite)
-      for_each_resident(residents, node, [&](int row) {
+    const int seed = search.select == Select::uniform ? int(first_copy(graph, node)) : node;
+    auto look_for_own = [&](int at) {
+      if (own != INT32_MAX || search.select != Select::uniform) return;
+      for_each_resident(residents, at, [&](int row) {
         if (row - first_point < own) own = int(row - first_point);
       });
+    };
+    look_for_own(node);
+    look_for_own(seed);
 
     // Each point is listed by its own node. For one off the surface, that node is in the table as
     // soon as a neighbour was expanded, since only interpolation has such points and it has no
@@ -68,7 +73,7 @@ struct GeodesicJob {
       return bound = found.kth(search.cap ? search.cap : 1, bound);
     });
     if (!workspace.overflowed() && list_points(found, bound))
-      found.write(search, int(node - graph.nodes.ptr[example]), own, query, first_point, results,
+      found.write(search, int(seed - graph.nodes.ptr[example]), own, query, first_point, results,
                   [](T distance) { return distance; });
     return true;
   }

@@ -30,6 +30,12 @@ def everything():
     x = sphere(900)
     surface = tg.Surface.from_points(x, k=300)
     yield lambda: {"crowded": tg.geodesic_radius(x.repeat(3, 1), x[:4], 9.0, surface=surface)}
+    # Strays to sample last, and short rows to fill up.
+    pieces = tg.Surface.from_points(x[:200], k=10, max_edge_length=0.2)
+    yield lambda: {
+        "fill": tg.geodesic_knn_graph(x[:200], 9, surface=pieces),
+        "strays": tg.geodesic_fps(x[:200], ratio=1.0, surface=pieces, seed=0),
+    }
 
 
 @pytest.fixture(scope="module")

@@ -17,11 +17,12 @@ def test_always_takes_the_farthest(device, scene, ratio, geodesic):
     if geodesic:
         index = geodesic_fps(s.x, s.batch_x, ratio, surface=s.surface(), seed=1)
         truth = oracle.geodesic(s.surface(), s.x, s.x, s.batch_x, s.batch_x)
+        is_stray = oracle.strays(s.surface(), s.x, s.batch_x)
     else:
         index = euclidean.fps(s.x, s.batch_x, ratio, seed=1)
-        truth = oracle.straight(s.x, s.x, s.batch_x, s.batch_x)
+        truth, is_stray = oracle.straight(s.x, s.x, s.batch_x, s.batch_x), None
     assert torch.equal(s.batch_x[index].bincount(), (s.batch_x.bincount() * ratio).ceil().long())
-    oracle.check_farthest(index, truth, s.batch_x, s.tolerance)
+    oracle.check_farthest(index, truth, s.batch_x, s.tolerance, is_stray)
 
 
 def test_large_cloud(device):
@@ -94,6 +95,30 @@ def test_unreached_pieces_come_first(device, method):
     for seed in range(10):
         index = geodesic_fps(x, surface=surface, num_samples=3, method=method, seed=seed)
         assert sorted(x[index, 2].tolist()) == [0, 5, 10]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("random_start", [False, True])
+def test_vertices_that_no_face_uses_come_last(device, method, random_start):
+    # Rows 0 to 59 are unused, half of them padding at one position. Then come two triangles.
+    corners = torch.cat([torch.eye(3), torch.eye(3) + 5])
+    pos = torch.cat([torch.zeros(30, 3), rand(30, 3) - 9, corners]).to(device)
+    surface = Surface.from_mesh(pos, torch.arange(60, 66, device=device).view(2, 3).t())
+    for seed in range(8):
+        options = {"surface": surface, "method": method, "seed": seed}
+        index = geodesic_fps(pos, None, 1.0, random_start, **options).tolist()
+        assert sorted(index[:6]) == list(range(60, 66))
+        assert sorted(index) == list(range(66))
+        assert random_start or index[0] == 60
+        assert (geodesic_fps(pos[1:], None, 0.09, random_start, **options) >= 59).all()
+
+
+def test_a_chain_of_zero_length_edges_counts_if_it_leads_somewhere(device):
+    pos = torch.arange(8.0, device=device).view(8, 1)
+    edges = torch.tensor([[0, 1, 3, 4, 5, 6], [1, 2, 4, 5, 6, 7]], device=device)
+    surface = Surface.from_edges(pos, edges, length=pos.new_tensor([0, 0, 0, 0, 0, 1]))
+    index = geodesic_fps(pos, ratio=1.0, random_start=False, surface=surface)
+    assert index.tolist() == [3, 7, 4, 5, 6, 0, 1, 2]
 
 
 def test_kmeans_draws_by_squared_distance(device, ops):

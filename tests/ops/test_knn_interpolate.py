@@ -7,7 +7,7 @@ from clouds import grid, rand, scenes, sphere
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geodesic import Surface, euclidean, geodesic_knn, geodesic_knn_interpolate
+from torch_geodesic import Surface, euclidean, geodesic_knn_interpolate, geodesic_radius
 
 
 @given(scene=scenes(), k=st.sampled_from([3, 1, 8]), geodesic=st.booleans())
@@ -88,7 +88,8 @@ def test_few_sources_for_many_targets(device, size, sources, k):
     x[::2] *= 1.001
     if size > 5000 and emulation.LIBRARY:
         pytest.skip("the CUDA back end searches from each target, which takes too long on the host")
-    pairs, distance = geodesic_knn(pos, x, len(pos), surface=surface, return_distance=True)
+    options = {"max_num_neighbors": None, "surface": surface, "return_distance": True}
+    pairs, distance = geodesic_radius(pos, x, torch.inf, **options)
     matrix = torch.cdist(pos, x, compute_mode="donot_use_mm_for_euclid_dist")
     matrix[pairs[1], pairs[0]] = distance
     nearest, source = matrix.topk(min(k, sources), largest=False)

@@ -24,6 +24,13 @@ def grid(columns, rows, z=0.0, jitter=0.0, seed=0):
     return pos + jitter * (2 * rand(len(pos), 3, seed=seed) - 1)
 
 
+def padded(seed=0):
+    """A sphere, shuffled with a crowd of copies on it, one off it, and a few pairs."""
+    pos = sphere(160, seed)
+    pos = torch.cat([pos, pos[:1].expand(250, 3), torch.zeros(100, 3), pos[:10]])
+    return pos[rand(len(pos), seed=seed).argsort()]
+
+
 def batch_of(sizes):
     return torch.repeat_interleave(torch.tensor(sizes, dtype=torch.long))
 

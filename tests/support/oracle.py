@@ -102,14 +102,40 @@ def check_search(found, truth, r, cap, select, tolerance):
             assert missing.min() > kept.max(initial=-1)
 
 
-def check_farthest(index, truth, batch, tolerance):
-    """Each sample after an example's first must be as far from the earlier ones as any point."""
+def check_knn(found, truth, chords, k, tolerance):
+    """The points in reach come first, and then the others by their straight distance ``chords``."""
+    pairs, distance = found
+    reached = distance.isfinite()
+    check_search((pairs[:, reached], distance[reached]), truth, np.inf, k, "nearest", tolerance)
+    points, reached = pairs[1].cpu().numpy(), reached.cpu().numpy()
+    for at, along, chord in zip(rows_of(pairs, len(truth)), truth, chords, strict=True):
+        assert len(set(points[at])) == len(at) == min(k, np.isfinite(chord).sum())
+        rest = points[at[reached[at].sum() :]]
+        assert np.isinf(along[rest]).all()
+        expected = np.sort(chord[np.isinf(along)])[: len(rest)]
+        np.testing.assert_allclose(chord[rest], expected, rtol=tolerance)
+
+
+def strays(surface, points, batch):
+    """Whether each point reaches no edge of positive length."""
+    node_batch = torch.repeat_interleave(surface.ptr.diff())
+    distances = geodesic(surface, surface.pos, points, node_batch, batch)
+    has_length = np.zeros(surface.num_nodes, dtype=bool)
+    has_length[surface.edge_index[0, surface.length > 0].cpu().numpy()] = True
+    return ~(np.isfinite(distances) & has_length).any(axis=1)
+
+
+def check_farthest(index, truth, batch, tolerance, is_stray=None):
+    """Each sample must be as far from the earlier ones as any point, with the strays last."""
     index, batch = index.cpu().numpy(), batch.cpu().numpy()
+    is_stray = np.zeros(len(batch), dtype=bool) if is_stray is None else is_stray
     assert len(set(index)) == len(index)
     assert (np.diff(batch[index]) >= 0).all()
     for example in np.unique(batch):
         gap = np.where(batch == example, np.inf, -1.0)
         for sample in index[batch[index] == example]:
-            assert gap[sample] >= gap.max() * (1 - tolerance)
+            others_left = (gap[~is_stray] >= 0).any()
+            assert is_stray[sample] != others_left
+            assert gap[sample] >= gap[is_stray != others_left].max() * (1 - tolerance)
             gap = np.minimum(gap, truth[sample])
             gap[sample] = -1

@@ -48,6 +48,12 @@ def _residents(scene: Scene, graph: Graph) -> tuple[Tensor | None, ...]:
     return node, head, following
 
 
+def _quotas(rule: Search, points: Cloud, queries: Cloud) -> Tensor:
+    """``Search::quota`` of ``csrc/views.h`` for each query."""
+    quotas = points.ptr.diff().sub_(int(rule.loop == 2)).clamp_(0, rule.cap)
+    return quotas.repeat_interleave(queries.ptr.diff(), output_size=len(queries.pos))
+
+
 def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
     out = pos.new_empty(len(source))
     Launcher(pos)("chords", Cloud(pos, source.new_empty(1)), source, target, len(out), out)
@@ -80,14 +86,21 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
     stride = min(rule.cap, scene.largest)
     padded = stride <= _WIDEST_PADDING
     results = find(None, stride, rows * stride if padded else None)
-    ends = results.sizes.cumsum(0)
-    wanted = ends[-1:] if rows else run.zeros(1)
+    fills = graph is not None and rule.is_knn()
+    sizes = _quotas(rule, points, queries) if fills else results.sizes
+    ends = sizes.cumsum(0)
+    wanted = [ends[-1:] if rows else run.zeros(1)]
     if rule.interpolate:
-        wanted = torch.cat([wanted, checks.first_without_source(points, queries)])
-    pairs, *lonely = launcher.fetch(wanted)
-    checks.has_sources(*lonely)
+        wanted.append(checks.first_without_source(points, queries))
+    if fills:
+        wanted.append(results.sizes.sum(dim=0, keepdim=True))
+    pairs, *more = launcher.fetch(torch.cat(wanted) if len(wanted) > 1 else wanted[0])
+    if rule.interpolate:
+        checks.has_sources(*more)
     if not padded:
-        results = find(ends - results.sizes, 0, pairs)
+        results = find(ends - sizes, 0, pairs)
+    if fills and more[0] < pairs:
+        run("fill_up", grow_tree(run, points, queries), queries, rows, *options, results)
     out, distance = run.empty((2, pairs), torch.long), run.empty(pairs * with_distance)
     run("compact", results, ends, rows, pairs, out, distance)
     if rule.interpolate:

@@ -1,6 +1,6 @@
 """Keeps a forked child from waiting for OpenMP threads that only its parent has.
 
-GNU OpenMP keeps its threads between loops, and a fork copies the record of them but not the threads.
+GNU OpenMP keeps its threads between loops, and a fork copies only its record of them.
 """
 
 import ctypes

@@ -54,6 +54,11 @@ class Search(NamedTuple):
     loop: int  # 0 with two sides; in a graph, 1 keeps loops and 2 drops them.
     interpolate: int  # 1 makes the queries the dense side, and turns distances into weights.
 
+    def is_knn(self) -> bool:
+        """Whether unreachable points fill up the rows. A ball's radius is always finite."""
+        nearest = SELECT[self.select] == "nearest"
+        return nearest and self.radius == float("inf") and not self.interpolate
+
 
 class Sampling(NamedTuple):
     out_ptr: Tensor

@@ -1,5 +1,6 @@
 """The one search behind radius, kNN and interpolation, under either metric."""
 
+import sys
 from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
@@ -33,7 +34,7 @@ class Rule(NamedTuple):
 def ball(r: float, max_num_neighbors: int | None, select: str) -> Rule:
     cap = MAX_SIZE if max_num_neighbors is None else max_num_neighbors
     return Rule(
-        _arguments.length(r, "r"),
+        min(_arguments.length(r, "r"), sys.float_info.max),  # An infinite radius means kNN.
         _arguments.count(cap, "max_num_neighbors"),
         _arguments.choice(select, "select", SELECT),
     )
