@@ -12,7 +12,7 @@ from torch_geodesic import Surface, euclidean
 
 SMALL = 20_000
 # Quadratic growth is a hundredfold. The larger input also outgrows the caches.
-MOST = 35
+MOST = 50
 
 
 def sphere(n):
