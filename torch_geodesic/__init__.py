@@ -11,7 +11,7 @@ from .ops import (
     geodesic_radius,
     geodesic_radius_graph,
 )
-from .surface import THESIS_MESH_OPTIONS, Surface
+from .surface import THESIS_MESH_OPTIONS, Surface, TrackedPoints
 
 __all__ = [
     "THESIS_MESH_OPTIONS",
@@ -19,6 +19,7 @@ __all__ = [
     "GeodesicSAModule",
     "GlobalSAModule",
     "Surface",
+    "TrackedPoints",
     "euclidean",
     "geodesic_distance",
     "geodesic_fps",

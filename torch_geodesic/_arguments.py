@@ -1,4 +1,4 @@
-"""Checks on plain Python arguments. Tensors are checked inside the operators."""
+"""Checks on plain Python arguments. What tensors hold is checked inside the operators."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -36,15 +36,30 @@ def choice(value: str, name: str, choices: Sequence[str]) -> int:
     return choices.index(value)
 
 
-def detached(tensor: Tensor | None) -> Tensor | None:
-    return None if tensor is None else tensor.detach()
+def tensor(value: Tensor, name: str) -> Tensor:
+    if not isinstance(value, Tensor):
+        kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+        remedy = f"; pass torch.as_tensor({name})" if hasattr(value, "__len__") else ""
+        raise ValueError(f"'{name}' must be a torch.Tensor, got {kind}{remedy}")
+    return value
+
+
+def tensors(**values: Tensor | None) -> None:
+    """Each may also be ``None``."""
+    for name, value in values.items():
+        if value is not None:
+            tensor(value, name)
+
+
+def detached(value: Tensor | None) -> Tensor | None:
+    return None if value is None else value.detach()
 
 
 def attribute(data: Data, name: str) -> Tensor:
     value = getattr(data, name, None)
-    if not isinstance(value, Tensor):
+    if value is None:
         raise ValueError(f"'data' has no tensor '{name}'; set it, or let no transform drop it")
-    return value
+    return tensor(value, f"data.{name}")
 
 
 def batch_size(value: int | None) -> int | None:

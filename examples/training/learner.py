@@ -4,7 +4,6 @@ import math
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import lightning as L
@@ -19,8 +18,6 @@ from torch_geodesic.models import Network
 from .feed import Shapes, kept_points, scoring_batches, training_batches
 from .recipe import Recipe
 from .tasks import Outcome, Task
-
-_SHAPES_FOR_BATCH_NORM = 512
 
 
 class Learner(L.LightningModule):
@@ -98,14 +95,6 @@ class Learner(L.LightningModule):
             batch_size=len(batch),
         )
         return loss
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        if self.trainer.is_last_batch and self.network.config["shared_dropout"] > 0:
-            # The same shapes in every process, so that all keep the same network.
-            shapes = replace(self.shapes["train"], training=False)
-            some = self._order()[:_SHAPES_FOR_BATCH_NORM]
-            loader = self._loader(shapes, training_batches(some, self.recipe.batch_size, 0, 1))
-            self.network.refresh_batch_norm(batch.to(self.device) for batch in loader)
 
     def on_train_epoch_end(self) -> None:
         row = {name: value.item() for name, value in self.trainer.callback_metrics.items()}

@@ -156,6 +156,15 @@ def off_surface(side: Side, row: int) -> ValueError:
     )
 
 
+def off_tracked_surface(side: Side) -> ValueError:
+    return ValueError(
+        f"the points of '{side.name}' are not nodes of the surface that they are tracked on or "
+        f"that the layer was given: they were moved in place, or '{side.batch_name}' puts several "
+        "shapes in one example; track them on a surface built from them as they are now, or drop "
+        "the surface with .as_subclass(torch.Tensor)"
+    )
+
+
 def bounds(index: Tensor) -> Tensor:
     """``[2]``: the lowest and the highest index, for :func:`in_range`."""
     if index.numel():
@@ -176,11 +185,20 @@ def all_in_range(index: Tensor, size: int, name: str) -> None:
     in_range(low, high, size, name)
 
 
-def sample_counts(num_samples: Tensor, sizes: Tensor) -> Tensor:
-    counts = indices(num_samples, "num_samples")
-    if counts.dim() > 0 and counts.shape != sizes.shape:
+def per_example(values: Tensor, sizes: Tensor, name: str) -> Tensor:
+    if values.dim() > 0 and values.shape != sizes.shape:
         raise ValueError(
-            f"'num_samples' must be one number or one for each of the {len(sizes)} examples, got "
-            f"shape {list(counts.shape)}; pass 'batch_size' if the last examples are empty"
+            f"'{name}' must be one number or one for each of the {len(sizes)} examples, got "
+            f"shape {list(values.shape)}; pass 'batch_size' if the last examples are empty"
         )
-    return counts.to(sizes.device, non_blocking=sizes.is_cuda)
+    return values.to(sizes.device, non_blocking=sizes.is_cuda)
+
+
+def ratios(ratio: Tensor) -> Tensor:
+    if ratio.is_complex() or not ((ratio > 0) & (ratio <= 1)).all():
+        raise bad_ratio(ratio.tolist())
+    return ratio.double().squeeze()
+
+
+def bad_ratio(ratio: object) -> ValueError:
+    return ValueError(f"'ratio' must be in (0, 1], got {ratio}; give a count as 'num_samples'")

@@ -2,11 +2,11 @@
 
 Every check on tensors runs inside an operator, so that ``torch.compile`` traces a call whole and
 the same ``ValueError`` comes out of compiled code. A ``surface`` is the list of its five tensors,
-or empty. None of these operators carries a gradient.
+or empty. ``tracked`` says that it came with the points, whose examples may since have been
+renumbered. None of these operators carries a gradient.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch import Tensor
 
 from . import checks, cpu, cuda, eager, launcher, soundness
 from .edges import graph_from_edges
+from .matching import match_examples
 from .records import Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
 
 _library = torch.library.Library("torch_geodesic", "DEF")
@@ -44,22 +45,27 @@ def _backend(tensor: Tensor) -> ModuleType:
     raise ValueError(f"there are no kernels for {tensor.device}; move the points to cpu or cuda")
 
 
-@contextmanager
-def _prepared(
+def _measure(
+    run: Callable[[ModuleType, Any], Any],
     sides: Sequence[Side],
     batch_size: int | None,
     geodesic: bool,
     surface: Sequence[Tensor],
+    tracked: bool,
     dense: int = 0,
-) -> Iterator[tuple[ModuleType, Any]]:
-    """The back end and its scene. A row off the surface, whenever it is found, gets its error."""
+) -> Any:
+    """``run(backend, scene)``. A row off the surface, whenever it is found, gets its error."""
     sides, graph = checks.conform(sides, Graph(*surface) if surface else None)
     backend = _backend(sides[0].pos)
     try:
         metric = (graph or Neighbors()) if geodesic else None
-        yield backend, backend.prepare(sides, batch_size, metric, dense)
+        return run(backend, backend.prepare(sides, batch_size, metric, dense))
     except OffSurfaceError as error:
-        raise checks.off_surface(sides[dense], *error.args) from None
+        if not tracked or graph is None:
+            raise checks.off_surface(sides[dense], *error.args) from None
+    if (graph := match_examples(graph, sides[dense])) is None:
+        raise checks.off_tracked_surface(sides[dense])
+    return _measure(run, sides, batch_size, geodesic, graph, False, dense)
 
 
 def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -108,6 +114,36 @@ from_points = _register(_from_points, _fake_surface)
 from_edges = _register(_from_edges, _fake_surface)
 
 
+def _surface_for(
+    pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    own = checks.conform_cloud(pos, batch)
+    backend, graph = _backend(pos), None
+    if (own.pos.size(1), pos.device) == (surface[0].size(1), surface[0].device):
+        (side,), given = checks.conform([own], Graph(*surface))
+        backend.prepare([side], None, None, 0)  # which checks the values
+        assert given is not None
+        graph = given if torch.equal(side.pos, given.pos) else match_examples(given, side)
+    graph = graph or backend.prepare([own], None, Neighbors(), 0).graph
+    graph = checks.graph_in(checks.working_dtype([pos, surface[0]]), graph)
+    return soundness.vouch_for(Graph(*(tensor.clone() for tensor in graph)))[:]
+
+
+def _fake_surface_for(pos: Tensor, _: Any, surface: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    dtype = checks.working_dtype([pos, surface[0]])
+    return _fake_surface(pos.new_empty(_unknown_size(), *pos.shape[1:], dtype=dtype))
+
+
+_surface_for_op = _register(_surface_for, _fake_surface_for)
+
+
+def surface_for(pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]) -> Sequence[Tensor]:
+    """``surface`` if the points are nodes of it, and otherwise an estimate from them."""
+    if eager.is_unobserved(pos, surface[0]) and torch.equal(pos, surface[0]):
+        return surface  # An operator has to return a copy.
+    return _surface_for_op(pos, batch, surface)
+
+
 def _search(
     x: Tensor,
     y: Tensor | None,
@@ -123,6 +159,7 @@ def _search(
     interpolate: int,
     with_distance: bool,
     flip: bool,
+    tracked: bool,
 ) -> tuple[Tensor, Tensor]:
     if y is None:
         sides = [Side(x, batch_x, "x", "batch")]
@@ -135,15 +172,18 @@ def _search(
     if interpolate and not with_distance:
         raise ValueError("interpolation returns its weights as the distances")
     rule = Search(radius, cap, select, loop, interpolate)
-    with _prepared(sides, batch_size, geodesic, surface, interpolate) as (backend, scene):
+
+    def run(backend: ModuleType, scene: Any) -> tuple[Tensor, Tensor]:
         return backend.search(scene, rule, with_distance, flip)
+
+    return _measure(run, sides, batch_size, geodesic, surface, tracked, interpolate)
 
 
 def _fake_search(
     x: Tensor, y: Tensor | None, surface: Sequence[Tensor], *options: Any
 ) -> tuple[Tensor, Tensor]:
     dtype = checks.working_dtype([x, x if y is None else y, *surface[:1]])
-    pairs, with_distance = _unknown_size(), options[-2]
+    pairs, with_distance = _unknown_size(), options[-3]
     return (
         x.new_empty(2, pairs, dtype=torch.long),
         x.new_empty(pairs if with_distance else 0, dtype=dtype),
@@ -164,12 +204,14 @@ def search(
     rule: tuple[float, int, int, int, int],
     with_distance: bool,
     flip: bool,
+    tracked: bool,
 ) -> tuple[Tensor, Any]:
     """Pairs as rows (query, point) or the ``flip`` of that, and their distances if asked.
 
     ``rule`` has the fields of :class:`Search`. No ``y`` makes it a graph.
     """
-    if batch_size is None and eager.is_unobserved(x, y, batch_x, batch_y):
+    is_wide = not surface or surface[0].itemsize > 2
+    if batch_size is None and is_wide and eager.is_unobserved(x, y, batch_x, batch_y):
         queries, batch = (x, batch_x) if y is None else (y, batch_y)
         found = cpu.search_as_given(
             x, queries, surface, batch_x, batch, geodesic, rule, with_distance, flip
@@ -178,7 +220,7 @@ def search(
             return found
     x, y = x.detach(), None if y is None else y.detach()
     given = x, y, surface, batch_x, batch_y, batch_size, geodesic
-    return _search_op(*given, *rule, with_distance, flip)
+    return _search_op(*given, *rule, with_distance, flip, tracked)
 
 
 def _sample(
@@ -188,22 +230,25 @@ def _sample(
     batch_size: int | None,
     geodesic: bool,
     ratio: float,
+    ratios: Tensor | None,
     num_samples: Tensor | None,
     weighted: bool,
     random_start: bool,
     same_stream: bool,
     seed: Tensor,
+    tracked: bool,
 ) -> Tensor:
-    sides = [Side(x, batch, "x", "batch")]
-    with _prepared(sides, batch_size, geodesic, surface) as (backend, scene):
+    """``ratios`` or ``num_samples``, for all examples or for each, replace ``ratio``."""
+
+    def run(backend: ModuleType, scene: Any) -> Tensor:
         sizes = scene.clouds[0].ptr.diff()
-        if num_samples is None:
-            # The tolerance covers the ratio's own rounding, which may have been to float32.
-            exact = sizes.double() * ratio
-            tolerance = 2**-24 if float(np.float32(ratio)) == ratio else 2**-40
-            counts = (exact - (exact * tolerance).clamp_(max=0.125)).ceil_().long()
+        if num_samples is not None:
+            counts = checks.indices(num_samples, "num_samples")
+            counts = torch.minimum(checks.per_example(counts, sizes, "num_samples"), sizes)
+        elif ratios is not None:
+            counts = _share_of(sizes, checks.per_example(checks.ratios(ratios), sizes, "ratio"))
         else:
-            counts = torch.minimum(checks.sample_counts(num_samples, sizes), sizes)
+            counts = _share_of(sizes, ratio)
         out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
         total, least = launcher.fetch(torch.stack([out_ptr[-1], counts.min()]))
         if least < 0:
@@ -211,12 +256,21 @@ def _sample(
         sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed))
         return backend.sample(scene, sampling, total)
 
+    return _measure(run, [Side(x, batch, "x", "batch")], batch_size, geodesic, surface, tracked)
+
+
+def _share_of(sizes: Tensor, ratio: Tensor | float) -> Tensor:
+    # The tolerance covers the ratio's own rounding, which may have been to float32.
+    single = ratio.float() if isinstance(ratio, Tensor) else float(np.float32(ratio))
+    exact, tolerance = sizes.double() * ratio, (single == ratio) * 2**-24 + 2**-40
+    return (exact - (exact * tolerance).clamp_(max=0.125)).ceil_().long()
+
 
 sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=torch.long))
 
 
 def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
-    graph = checks.graph_in(surface[0].dtype, soundness.checked(Graph(*surface)))
+    graph = checks.graph_in(checks.working_dtype(surface[:1]), soundness.checked(Graph(*surface)))
     checks.same_device(surface=graph.pos, source=source)
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
@@ -227,6 +281,9 @@ def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor
     return _backend(source).distance(graph, source, limit, width)
 
 
-distance = _register(
-    _distance, lambda source, surface, _: surface[0].new_empty(source.size(0), _unknown_size())
-)
+def _fake_distance(source: Tensor, surface: Sequence[Tensor], _: float) -> Tensor:
+    dtype = checks.working_dtype(surface[:1])
+    return source.new_empty(source.size(0), _unknown_size(), dtype=dtype)
+
+
+distance = _register(_distance, _fake_distance)

@@ -13,6 +13,7 @@ from torch import Tensor
 from . import launcher
 from .records import MAX_SIZE, Graph
 
+_FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 # By the id of `col`: the graph's stamp, and references whose callbacks drop the entry.
 _sound: dict[int, tuple[object, list[weakref.ref[Tensor]]]] = {}
 
@@ -54,8 +55,7 @@ def _fault_of_layout(graph: Graph) -> str | None:
     if any(tensor.device != pos.device for tensor in graph):
         return "they are on several devices"
     if (
-        pos.dtype not in (torch.float32, torch.float64)
-        or length.dtype not in (torch.float32, torch.float64)
+        not {pos.dtype, length.dtype} <= _FLOATS
         or (ptr.dtype, rowptr.dtype, col.dtype) != (torch.long, torch.long, torch.int32)
     ):
         return "one has the wrong dtype"

@@ -4,20 +4,23 @@ import json
 import os
 import pickle
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn import BatchNorm1d, Module
+from torch.nn import BatchNorm1d, Module, SyncBatchNorm
 from torch_geometric.data import Data
 
+from .. import _arguments
 from .._save import save_atomically
 from ..surface import Surface
 
 # Goes up when a saved file changes its meaning; `load` must go on accepting the earlier ones.
 FORMAT_VERSION = 1
+_NORMS = (BatchNorm1d, SyncBatchNorm)
 
 
 class Network(Module):
@@ -49,15 +52,42 @@ class Network(Module):
 
         Args:
             data: A ``Batch``, or one ``Data``, with ``pos [N, 3]``.
-            surface: What to measure on; the points may be a subset of its nodes. By default, the
-                surface stored on ``data``, else that of its faces, else an estimate from ``pos``.
+            surface: What to measure on; the points may be a subset of its nodes. By default,
+                ``Surface.from_data(data)``.
             return_penalty: Returns ``(scores, penalty)``, with a term to add to the loss. It is
                 zero for all but PointNet.
         """
-        if data.pos is None or data.pos.shape[1:] != (3,):
+        if data.pos is None or _arguments.attribute(data, "pos").shape[1:] != (3,):
             raise ValueError(f"data.pos must have shape [N, 3]; got {data}")
-        scores, penalty = self._run(data, surface)
+        surface = self._surface(data, surface)
+        if self.training and self.config.get("shared_dropout"):
+            scores, penalty = self._run_with_shared_dropout(data, surface)
+        else:
+            scores, penalty = self._run(data, surface)
         return (scores, penalty) if return_penalty else scores
+
+    def _surface(self, data: Data, surface: Surface | None) -> Surface | None:
+        """What :meth:`_run` is to measure on."""
+        return surface
+
+    def _run_with_shared_dropout(
+        self, data: Data, surface: Surface | None
+    ) -> tuple[Tensor, Tensor]:
+        """Batch norm takes its running statistics from a pass of their own, without dropout.
+
+        Dropout raises each maximum and each variance, by more at every level, so statistics that
+        were taken with it do not fit the network in ``eval()``.
+        """
+        norms = [norm for norm in self._norms() if norm.training]
+        if norms:
+            # Under `no_grad`, autocast could cache weights without a gradient for the next pass.
+            with _setting([m for m in self.modules() if not isinstance(m, _NORMS)], training=False):
+                self._run(data, surface)
+        with _setting(norms, track_running_stats=False):
+            return self._run(data, surface)
+
+    def _norms(self) -> list[Module]:
+        return [module for module in self.modules() if isinstance(module, _NORMS)]
 
     def _run(self, data: Data, surface: Surface | None) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
@@ -73,7 +103,7 @@ class Network(Module):
                         f"with {option}={setting}, data.{key} must have shape [N, {columns}]; "
                         f"got {data}"
                     )
-                features.append(value)
+                features.append(_arguments.tensor(value, f"data.{key}"))
         return features
 
     def _one_hot_category(self, data: Data) -> list[Tensor]:
@@ -94,22 +124,13 @@ class Network(Module):
     def refresh_batch_norm(self, batches: Iterable[Data]) -> None:
         """Sets every batch norm's running statistics to their mean over ``batches``, dropout off.
 
-        A network trained with ``shared_dropout`` needs it before it is scored or saved. Dropout
-        raises each maximum, so the statistics from training do not fit the network without it.
+        This fits a trained network to other data. It also repairs one whose statistics were taken
+        with ``shared_dropout`` on, as they were in checkpoints of version 0.2.0 and earlier.
         """
-        modes = {module: module.training for module in self.modules()}
-        momenta = {norm: norm.momentum for norm in modes if isinstance(norm, BatchNorm1d)}
-        self.eval()
-        try:
+        with _setting(list(self.modules()), training=False):
             for count, batch in enumerate(batches, 1):
-                for norm in momenta:
-                    norm.training, norm.momentum = True, 1 / count
-                self(batch)
-        finally:
-            for module, training in modes.items():
-                module.training = training
-            for norm, momentum in momenta.items():
-                norm.momentum = momentum
+                with _setting(self._norms(), training=True, momentum=1 / count):
+                    self(batch)
 
     def save(self, path: str | os.PathLike[str], **metadata: Any) -> None:
         """Writes the network and ``metadata``, of tensors and plain values, atomically."""
@@ -146,10 +167,23 @@ class Network(Module):
         return network.eval()
 
 
+@contextmanager
+def _setting(modules: list[Module], **values: Any) -> Iterator[None]:
+    """Gives each module these attributes for a while."""
+    before = [(module, name, getattr(module, name)) for module in modules for name in values]
+    try:
+        for module, name, _ in before:
+            setattr(module, name, values[name])
+        yield
+    finally:
+        for module, name, value in before:
+            setattr(module, name, value)
+
+
 def batch_of(data: Data) -> Tensor:
     """Each point's shape, also for a ``Data`` that is no ``Batch``."""
     if data.batch is not None:
-        return data.batch
+        return _arguments.attribute(data, "batch")
     return torch.zeros(len(data.pos), dtype=torch.long, device=data.pos.device)
 
 

@@ -8,7 +8,7 @@ from torch_geometric.data import Data
 
 from .._native import MAX_SIZE
 from ..nn import FPModule, GeodesicSAModule, GlobalSAModule
-from ..surface import Surface, stored
+from ..surface import Surface, choice
 from ._blocks import head_mlp, mlp_blocks
 from .network import Network, batch_of
 
@@ -107,24 +107,25 @@ class SetAbstractionNet(Network):
         settings += [level.sampler for level in self.levels]
         return any(str(setting).startswith("geodesic") for setting in settings)
 
+    def _surface(self, data: Data, surface: Surface | None) -> Surface | None:
+        return choice.for_data(data, surface) if self.is_geodesic else None
+
     def _run(self, data: Data, surface: Surface | None) -> tuple[Tensor, Tensor]:
-        has_own = any(key in data for key in ("face", *stored.KEYS))
-        if surface is None and has_own and self.is_geodesic:
-            surface = Surface.from_data(data)
+        pos = data.pos if surface is None else surface.track(data.pos)
         features, batch = self._features(data), batch_of(data)
         inputs = [*features, data.pos] if self.config["use_position"] else features
 
-        stack = [(torch.cat(inputs, dim=1) if inputs else None, data.pos, batch)]
+        stack = [(torch.cat(inputs, dim=1) if inputs else None, pos, batch)]
         for abstraction in self.levels:
-            stack.append(abstraction(*stack[-1], surface=surface))
+            stack.append(abstraction(*stack[-1]))
         if self.global_level is not None:
             stack.append(self.global_level(*stack[-1]))
 
         skip = torch.cat([*features, data.pos, *self._one_hot_category(data)], dim=1)
-        stack[0] = (skip, data.pos, batch)
+        stack[0] = (skip, pos, batch)
         level = stack.pop()
         for propagation in self.propagation:
-            level = propagation(*level, *stack.pop(), surface=surface)
+            level = propagation(*level, *stack.pop())
         return self.head(level[0]), data.pos.new_zeros(())
 
 

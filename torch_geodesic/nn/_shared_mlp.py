@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import Module
 
 from .._native.fused_linear import Operands, fused_linear
+from ..surface.tracked import untracked
 from ._batch_norm import coefficients, stem_moments, uses_batch
 from ._segment_max import Segments, segment_max
 from ._stages import Stage, stages_of
@@ -39,6 +40,7 @@ def shared_mlp(
     segments: Segments | None = None,
 ) -> Tensor:
     """``nn([gathered, *columns])``, and then its maximum over each of the ``segments``, if any."""
+    columns = [untracked(column) for column in columns]
     stages = stages_of(nn, columns if gathered is None else [gathered.x, *columns])
     if gathered is not None and (stages is None or stages[0].weight.size(1) <= _FEW_COLUMNS):
         columns, gathered = [gathered.form(), *columns], None

@@ -3,9 +3,9 @@ from torch.nn import Module
 
 from .. import _arguments, euclidean
 from ..ops import geodesic_knn_interpolate
-from ..surface import Surface
-from ._checks import check_features
-from ._origin import find_origin, remember
+from ..surface import Surface, choice
+from ..surface.tracked import built, tracked
+from ._checks import check_level
 from ._shared_mlp import shared_mlp
 
 
@@ -48,21 +48,18 @@ class FPModule(Module):
             x_skip: ``[N, C_skip]`` fine features, if any.
             pos_skip: ``[N, D]`` fine positions.
             batch_skip: ``[N]``, each fine point's example.
-            surface: What to measure on. By default, the surface that ``pos_skip`` or ``pos``
-                remembers if it came from another layer, or else that of the fine points.
+            surface: What to measure on. By default, the surface that ``pos_skip`` or ``pos`` is
+                tracked on, or else that of the fine points. The result is tracked on it.
         """
-        check_features("x", x, pos)
-        check_features("x_skip", x_skip, pos_skip)
-        origin = find_origin(pos_skip, batch_skip, surface, coarse=pos)
-        if self.metric == "geodesic":
-            origin = origin.with_surface()
-            x = geodesic_knn_interpolate(
-                x, pos, pos_skip, batch, batch_skip, self.k, surface=origin.surface
-            )
-        else:
-            x = euclidean.knn_interpolate(x, pos, pos_skip, batch, batch_skip, self.k)
+        check_level(x, pos, batch)
+        check_level(x_skip, pos_skip, batch_skip, "_skip")
+        source = choice.for_points(pos_skip, batch_skip, surface, pos)
+        geodesic = self.metric == "geodesic"
+        pos_skip = tracked(pos_skip, built(source) if geodesic else source)
+        interpolate = geodesic_knn_interpolate if geodesic else euclidean.knn_interpolate
+        x = interpolate(x, pos, pos_skip, batch, batch_skip, self.k)
         x = shared_mlp(self.nn, [x] if x_skip is None else [x, x_skip])
-        return x, remember(pos_skip, origin), batch_skip
+        return x, pos_skip, batch_skip
 
     def extra_repr(self) -> str:
         return f"k={self.k}, metric={self.metric!r}"

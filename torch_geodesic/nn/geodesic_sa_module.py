@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -10,9 +9,9 @@ from .. import _arguments, euclidean
 from .._native import SELECT
 from ..ops import geodesic_fps, geodesic_radius
 from ..ops._search import Select
-from ..surface import Surface
-from ._checks import check_features
-from ._origin import find_origin, remember
+from ..surface import Surface, choice
+from ..surface.tracked import built, tracked, untracked
+from ._checks import check_level
 from ._segment_max import segments_of
 from ._shared_mlp import Gathered, shared_mlp
 
@@ -110,21 +109,19 @@ class GeodesicSAModule(Module):
             x: ``[N, C]`` features, if any.
             pos: ``[N, D]`` positions.
             batch: ``[N]``, each point's example, sorted. ``None`` means one example.
-            surface: What to measure on. By default, the surface that ``pos`` remembers if it came
-                from another layer, or else that of these points.
+            surface: What to measure on. By default, the surface that ``pos`` is tracked on, or
+                else that of these points. The centres are tracked on it.
         """
-        check_features("x", x, pos)
-        origin = find_origin(pos, batch, surface)
-        if "geodesic" in (self.metric, SAMPLERS[self.sampler][0]):
-            origin = origin.with_surface()
+        check_level(x, pos, batch)
+        source = choice.for_points(pos, batch, surface)
+        geodesic = "geodesic" in (self.metric, SAMPLERS[self.sampler][0])
+        pos = tracked(pos, built(source) if geodesic else source)
 
-        index = self._sample(pos, batch, origin.surface)
+        index = self._sample(pos, batch)
         centres = pos[index]
         centre_batch = None if batch is None else batch[index]
 
-        radius: Any = euclidean.radius
-        if self.metric == "geodesic":
-            radius = partial(geodesic_radius, surface=origin.surface)
+        radius = geodesic_radius if self.metric == "geodesic" else euclidean.radius
         convs = self.conv if isinstance(self.conv, ModuleList) else [self.conv]
         features = []
         for conv, r, cap in zip(convs, *self._scales(), strict=True):
@@ -132,11 +129,11 @@ class GeodesicSAModule(Module):
             found = radius(*ball, select=self.select, return_distance=self.use_distance)
             pairs, distance = found if self.use_distance else (found, None)
             features.append(conv(x, pos, centres, pairs, distance, r if self.normalize else None))
-        return torch.cat(features, dim=1), remember(centres, origin), centre_batch
+        return torch.cat(features, dim=1), centres, centre_batch
 
-    def _sample(self, pos: Tensor, batch: Tensor | None, surface: Surface | None) -> Tensor:
+    def _sample(self, pos: Tensor, batch: Tensor | None) -> Tensor:
         metric, method = SAMPLERS[self.sampler]
-        fps: Any = partial(geodesic_fps, surface=surface) if metric == "geodesic" else euclidean.fps
+        fps: Any = geodesic_fps if metric == "geodesic" else euclidean.fps
         return fps(
             pos,
             batch,
@@ -176,7 +173,7 @@ class _BallConv(Module):
         distance: Tensor | None,
         unit: float | None,
     ) -> Tensor:
-        centre, point = pairs[0], pairs[1]
+        pos, centres, centre, point = untracked(pos), untracked(centres), pairs[0], pairs[1]
         # index_select has a much faster backward pass than indexing has.
         columns = [pos.index_select(0, point) - centres.index_select(0, centre)]
         if distance is not None:
@@ -186,6 +183,6 @@ class _BallConv(Module):
         return shared_mlp(
             self.local_nn,
             columns,
-            gathered=None if x is None else Gathered(x, point),
+            gathered=None if x is None else Gathered(untracked(x), point),
             segments=segments_of(centre, centres.size(0), is_sorted=True),
         )

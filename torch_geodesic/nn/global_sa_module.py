@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from ._checks import check_features
+from ._checks import check_level
 from ._segment_max import segments_of
 from ._shared_mlp import shared_mlp
 
@@ -30,7 +30,7 @@ class GlobalSAModule(Module):
             pos: ``[N, D]`` positions.
             batch: ``[N]``, each point's example. ``None`` means one example.
         """
-        check_features("x", x, pos)
+        check_level(x, pos, batch)
         if batch is None:
             batch = torch.zeros(pos.size(0), dtype=torch.long, device=pos.device)
         elif batch.shape != pos.shape[:1]:

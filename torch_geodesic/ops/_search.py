@@ -6,7 +6,9 @@ from torch import Tensor
 
 from .. import _arguments
 from .._native import MAX_SIZE, SELECT, library
+from ..surface import choice
 from ..surface.surface import Surface, tensors_of
+from ..surface.tracked import built, source_of, untracked
 
 Select = Literal["uniform", "nearest", "first"]
 # `edge_index`, or `(edge_index, distance)` with `return_distance=True`. A union would make every
@@ -17,9 +19,20 @@ Pairs = Tensor | Any
 class Metric(NamedTuple):
     geodesic: bool
     surface: Surface | None = None
+    tracked: bool = False  # The surface came with the points.
+
+    def for_points(
+        self, dense: Tensor, batch: Tensor | None, other: Tensor | None = None
+    ) -> "Metric":
+        """With the surface that the points bring, unless the caller gave one."""
+        is_tracked = source_of(dense) is not None or source_of(other) is not None
+        if not (self.geodesic and self.surface is None and is_tracked):
+            return self
+        return Metric(True, built(choice.for_points(dense, batch, None, other)), tracked=True)
 
 
 EUCLIDEAN = Metric(geodesic=False)
+_PLAIN = frozenset([Tensor, type(None)])
 
 
 class Rule(NamedTuple):
@@ -62,6 +75,15 @@ def search(
     flip: bool = False,
 ) -> Pairs:
     """With ``interpolate``, the distances come back as each source's weight."""
+    if type(x) is not Tensor or not {type(y), type(batch_x), type(batch_y)} <= _PLAIN:
+        batches = {"batch": batch_x} if y is None else {"batch_x": batch_x, "batch_y": batch_y}
+        _arguments.tensors(**batches)
+        points = untracked(x, "x"), None if y is None else untracked(y, "y")
+        if interpolate and y is not None:
+            metric = metric.for_points(y, batch_y, x)
+        else:
+            metric = metric.for_points(x, batch_x, y)
+        x, y = points
     pairs, distance = library.search(
         x,
         y,
@@ -73,6 +95,7 @@ def search(
         (*rule, 0 if y is not None else 1 if loop else 2, int(interpolate)),
         bool(return_distance),
         flip,
+        metric.tracked,
     )
     return (pairs, distance) if return_distance else pairs
 

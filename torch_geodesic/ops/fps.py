@@ -5,19 +5,21 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import library
+from .._native import checks, library
 from ..surface.surface import Surface, tensors_of
+from ..surface.tracked import untracked
 from ._search import Metric
 
 Method = Literal["farthest", "kmeans++"]
 Counts = int | Sequence[int] | Tensor
+Ratios = float | Sequence[float] | Tensor
 _METHODS = get_args(Method)
 
 
 def geodesic_fps(
     x: Tensor,
     batch: Tensor | None = None,
-    ratio: float = 0.5,
+    ratio: Ratios = 0.5,
     random_start: bool = True,
     batch_size: int | None = None,
     *,
@@ -28,15 +30,18 @@ def geodesic_fps(
 ) -> Tensor:
     """Samples each example, always taking the point farthest along the surface from those taken.
 
-    A piece of the surface that has no sample yet counts as farthest.
+    A piece of the surface that has no sample yet counts as farthest. Nodes with no edges, such as
+    vertices that no face uses, are taken last.
 
     Args:
         x: ``[N, D]`` points, each a node of the surface.
         batch: ``[N]`` sorted example numbers.
         ratio: An example of ``n`` points gives ``ceil(n * ratio)``, and ``k / n`` gives ``k``.
+            Give one ratio, or one for each example.
         random_start: Start at a random point instead of the example's first.
         batch_size: The number of examples.
-        surface: What to measure on; by default ``Surface.from_points(x, batch)``.
+        surface: What to measure on. By default, the surface that ``x`` is tracked on, or else
+            ``Surface.from_points(x, batch)``.
         num_samples: Replaces ``ratio``: one count or one for each example, clipped to its size.
         method: ``"kmeans++"`` draws each point with probability proportional to its squared
             distance from those taken, which picks fewer outliers.
@@ -58,7 +63,7 @@ def sample(
     metric: Metric,
     x: Tensor,
     batch: Tensor | None,
-    ratio: float,
+    ratio: Ratios,
     random_start: bool,
     batch_size: int | None,
     num_samples: Counts | None,
@@ -66,28 +71,39 @@ def sample(
     seed: int | None,
 ) -> Tensor:
     weighted = bool(_arguments.choice(method, "method", _METHODS))
-    if num_samples is None and not 0 < ratio <= 1:
-        raise ValueError(f"'ratio' must be in (0, 1], got {ratio}; give a count as 'num_samples'")
+    points = untracked(x, "x").detach()
+    if batch is not None:
+        _arguments.tensor(batch, "batch")
+    metric = metric.for_points(x, batch)
+    ratios = None
+    if num_samples is not None:
+        ratio = 1.0
+    elif not isinstance(ratio, (int, float)):
+        ratio, ratios = 1.0, _as_tensor(ratio, torch.float64)
+    elif not 0 < ratio <= 1:
+        raise checks.bad_ratio(ratio)
     if seed is None and (random_start or weighted):
         stream = torch.randint(2**62, (), device="cpu")
     else:
         stream = torch.full((), int(seed or 0) % 2**63, dtype=torch.long, device="cpu")
     return library.sample(
-        x.detach().flatten(1) if x.dim() > 2 else x.detach(),
+        points,
         tensors_of(metric.surface),
         batch,
         _arguments.batch_size(batch_size),
         metric.geodesic,
-        float(ratio) if num_samples is None else 1.0,
+        float(ratio),
+        ratios,
         _as_tensor(num_samples),
         weighted,
         bool(random_start),
         seed is not None,
         stream,
+        metric.tracked,
     )
 
 
-def _as_tensor(counts: Counts | None) -> Tensor | None:
-    if counts is None or isinstance(counts, Tensor):
-        return counts
-    return torch.tensor(counts, device="cpu")
+def _as_tensor(values: Ratios | None, dtype: torch.dtype | None = None) -> Tensor | None:
+    if values is None or isinstance(values, Tensor):
+        return _arguments.detached(values)
+    return torch.tensor(values, dtype=dtype, device="cpu")

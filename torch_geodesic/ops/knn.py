@@ -19,8 +19,9 @@ def geodesic_knn(
 ) -> Pairs:
     """Finds, for each query in ``y``, the ``k`` nearest points of ``x`` along the surface.
 
-    A query that reaches fewer than ``k`` points gets fewer pairs. ``cosine=True`` raises. The other
-    arguments are those of :func:`geodesic_radius`.
+    Every query gets ``min(k, n)`` pairs, where ``n`` counts the points of its example. Points that
+    it cannot reach come last, in order of straight distance, and their distance is ``inf``.
+    ``cosine=True`` raises. The other arguments are those of :func:`geodesic_radius`.
 
     Returns:
         ``[2, E]`` pairs of a row of ``y`` and a row of ``x``, grouped by query, nearest first, and
@@ -51,7 +52,8 @@ def geodesic_knn_graph(
 ) -> Pairs:
     """Joins each point of ``x`` to its ``k`` nearest along the surface.
 
-    With ``loop`` the point itself is the first of them. The other arguments are those of
+    In an example of ``n`` points each gets ``min(k, n - 1)`` others. With ``loop`` it gets
+    ``min(k, n)``, and is itself the first of them. The other arguments are those of
     :func:`geodesic_knn` and :func:`geodesic_radius_graph`.
 
     Example:

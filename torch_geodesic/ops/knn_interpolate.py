@@ -1,9 +1,11 @@
 import torch
 from torch import Tensor
 
+from .. import _arguments
 from .._native import checks
 from .._native.weighted_sum import weighted_sum
 from ..surface import Surface
+from ..surface.tracked import untracked
 from ._search import Metric, nearest, search
 
 
@@ -31,7 +33,8 @@ def geodesic_knn_interpolate(
         batch_y: ``[M]`` sorted example numbers. Each example here needs a source.
         k: The number of sources for a target.
         num_workers: Ignored. Threads follow :func:`torch.get_num_threads`.
-        surface: What to measure on; by default ``Surface.from_points(pos_y, batch_y)``.
+        surface: What to measure on. By default, the surface that ``pos_y`` or ``pos_x`` is tracked
+            on, or else ``Surface.from_points(pos_y, batch_y)``.
 
     Returns:
         ``[M, F]`` features.
@@ -53,6 +56,10 @@ def interpolate(
     batch_y: Tensor | None,
     k: int,
 ) -> Tensor:
+    if not type(x) is type(pos_x) is type(pos_y) is Tensor:
+        x = untracked(x, "x")
+        _arguments.tensor(pos_x, "pos_x")
+        _arguments.tensor(pos_y, "pos_y")
     if x.device != pos_x.device:
         checks.same_device(pos_x=pos_x, x=x)
     if x.dim() == 0 or pos_x.dim() == 0 or x.size(0) != pos_x.size(0):

@@ -29,7 +29,8 @@ def geodesic_radius(
         max_num_neighbors: The most points kept for a query; ``None`` keeps all.
         num_workers: Ignored. Threads follow :func:`torch.get_num_threads`.
         batch_size: The number of examples.
-        surface: What to measure on; by default ``Surface.from_points(x, batch_x)``.
+        surface: What to measure on. By default, the surface that ``x`` or ``y`` is tracked on, or
+            else ``Surface.from_points(x, batch_x)``.
         select: Which points a ball over the cap keeps: a ``"uniform"`` pseudo-random subset with
             the query's own point in it, the ``"nearest"``, or the ``"first"`` by index.
         return_distance: Also return the ``[E]`` distances, which carry no gradient.

@@ -2,5 +2,6 @@
 
 from .mesh_options import THESIS_MESH_OPTIONS
 from .surface import Surface
+from .tracked import TrackedPoints
 
-__all__ = ["THESIS_MESH_OPTIONS", "Surface"]
+__all__ = ["THESIS_MESH_OPTIONS", "Surface", "TrackedPoints"]

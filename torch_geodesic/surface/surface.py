@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +17,8 @@ from . import stored
 from .mesh_options import mesh_settings
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+# Not frozen, since Lightning casts a batch by setting the fields of a copy of each dataclass in it.
+@dataclass(eq=False, repr=False)
 class Surface:
     """A batch of shapes as one undirected graph. Geodesic distance is the shortest path in it.
 
@@ -88,6 +89,7 @@ class Surface:
             batch: ``[N]`` sorted example numbers.
             length: ``[E]`` lengths; by default the straight distances between the ends.
         """
+        _arguments.tensors(pos=pos, edge_index=edge_index, batch=batch, length=length)
         return cls(
             *library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
         )
@@ -137,22 +139,44 @@ class Surface:
             [3.0, 4.0, 5.0]
         """
         settings = mesh_settings(tolerance, join, bridge, max_gap, max_edge_length, snap)
+        _arguments.tensors(
+            pos=pos, face=face, batch=batch, points=points, points_batch=points_batch
+        )
         return cls(*graph_from_mesh(pos, face, batch, points, points_batch, settings))
 
     @classmethod
     def from_data(cls, data: Data) -> "Surface":
-        """The surface of a PyG ``Data`` or ``Batch``: stored, else from faces, else from points.
+        """The surface of a PyG ``Data`` or ``Batch``: tracked, stored, from faces or from points.
 
-        A stored surface follows ``data.pos`` through scaling and rotation. It raises if points were
-        dropped or reordered after it was built.
+        The first of these that there is counts. A stored surface follows ``data.pos`` through
+        scaling and rotation, and raises if points were dropped or reordered after it was built. A
+        tracked ``data.pos`` gives the whole surface that it was taken from, with that one's nodes.
         """
-        pos = _arguments.attribute(data, "pos")
-        if stored.is_stored(data):
-            return cls(*stored.read(data))
-        batch = getattr(data, "batch", None)  # A node store of `HeteroData` has no default.
-        if "face" in data:
-            return cls.from_mesh(pos, data.face, batch)
-        return cls.from_points(pos, batch, normal=getattr(data, "normal", None))
+        from . import choice  # which builds on this class
+
+        return choice.for_data(data)
+
+    def track(self, pos: Tensor) -> Tensor:
+        """``pos`` as :class:`TrackedPoints`, which operators and layers measure on this surface.
+
+        Args:
+            pos: ``[N, D]`` nodes of this surface. The result shares its memory and its gradient.
+
+        Example:
+            >>> from torch_geodesic import geodesic_knn_graph
+            >>> pos = torch.tensor([[0.0, 0], [0, 5], [1, 5], [1, 0]])
+            >>> pos = Surface.from_edges(pos, torch.tensor([[0, 1, 2], [1, 2, 3]])).track(pos)
+            >>> geodesic_knn_graph(pos[[0, 3]], 1, return_distance=True)[1].tolist()
+            [11.0, 11.0]
+        """
+        from .tracked import tracked  # which builds on this class
+
+        if _arguments.tensor(pos, "pos").dim() < 2 or pos.size(-1) != self.pos.size(1):
+            raise ValueError(
+                f"'pos' must have shape [N, {self.pos.size(1)}] like the surface's nodes, got "
+                f"{list(pos.shape)}"
+            )
+        return tracked(pos, self if pos.device == self.device else self.to(pos.device))
 
     def store(self, data: Data) -> Data:
         """Keeps this surface on ``data``, whose ``pos`` are its nodes, and returns ``data``.
@@ -191,23 +215,51 @@ class Surface:
     def device(self) -> torch.device:
         return self.pos.device
 
-    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> "Surface":
-        """The same surface on ``device``."""
-        return self._moved(lambda tensor: tensor.to(device=device, non_blocking=non_blocking))
+    def to(
+        self,
+        device: torch.device | str | int | torch.dtype | None = None,
+        non_blocking: bool = False,
+        *,
+        dtype: torch.dtype | None = None,
+    ) -> "Surface":
+        """The same surface on ``device``, or for points that were cast to ``dtype``.
 
-    # PyG's `Data` and torch's `DataLoader` call these three on whatever a batch holds.
+        The nodes are rounded as such points are. Lengths stay in float32 at least.
+        """
+        if isinstance(device, torch.dtype):
+            device, dtype = None, device
+        moved = self._map(lambda tensor: tensor.to(device=device, non_blocking=non_blocking))
+        return moved if dtype is None else moved._cast(dtype)
+
+    # PyG's `Data` and torch's `DataLoader` call these on whatever a batch holds.
     def cpu(self) -> "Surface":
         return self.to("cpu")
 
     def cuda(
         self, device: torch.device | int | None = None, non_blocking: bool = False
     ) -> "Surface":
-        return self._moved(lambda tensor: tensor.cuda(device, non_blocking=non_blocking))
+        return self._map(lambda tensor: tensor.cuda(device, non_blocking=non_blocking))
 
     def pin_memory(self) -> "Surface":
-        return self._moved(Tensor.pin_memory)
+        return self._map(Tensor.pin_memory)
 
-    def _moved(self, move: Callable[[Tensor], Tensor]) -> "Surface":
+    def share_memory_(self) -> "Surface":
+        for tensor in tensors_of(self):
+            tensor.share_memory_()
+        return self
+
+    def record_stream(self, stream: torch.Stream) -> None:
+        for tensor in tensors_of(self):
+            tensor.record_stream(stream)
+
+    def _cast(self, dtype: torch.dtype) -> "Surface":
+        if not dtype.is_floating_point:
+            raise ValueError(f"a surface's 'dtype' must be a floating-point type, got {dtype}")
+        wide = torch.promote_types(dtype, torch.float32)
+        pos, length = self.pos.to(dtype).to(wide), self.length.to(wide)
+        return Surface(pos, self.ptr, self.rowptr, self.col, length)
+
+    def _map(self, move: Callable[[Tensor], Tensor]) -> "Surface":
         tensors = tensors_of(self)
         moved = [move(tensor) for tensor in tensors]
         if not torch.compiler.is_compiling() and soundness.is_known(tensors):
@@ -221,13 +273,31 @@ class Surface:
         )
 
 
+def concatenate(surfaces: Sequence[Surface]) -> Surface:
+    """One surface with the examples of all, in order."""
+    ptr, rowptr, col = [surfaces[0].ptr[:1]], [surfaces[0].rowptr[:1]], []
+    nodes = edges = 0
+    for surface in surfaces:
+        ptr.append(surface.ptr[1:] + nodes)
+        rowptr.append(surface.rowptr[1:] + edges)
+        col.append(surface.col + nodes)
+        nodes, edges = nodes + surface.num_nodes, edges + surface.col.size(0)
+    pos, length = [s.pos for s in surfaces], [s.length for s in surfaces]
+    return Surface(*(torch.cat(parts) for parts in (pos, ptr, rowptr, col, length)))
+
+
+def require_surface(surface: Surface) -> Surface:
+    if not isinstance(surface, Surface):
+        raise ValueError(
+            f"'surface' must be a Surface, got {type(surface).__name__}; make one with a "
+            "Surface.from_* method, or take the '.surface' of tracked points"
+        )
+    return surface
+
+
 def tensors_of(surface: Surface | None) -> list[Tensor]:
     """A surface as the registered operators take it."""
     if surface is None:
         return []
-    if not isinstance(surface, Surface):
-        raise ValueError(
-            f"'surface' must be a Surface, got {type(surface).__name__}; make one with a "
-            "Surface.from_* method"
-        )
+    require_surface(surface)
     return [surface.pos, surface.ptr, surface.rowptr, surface.col, surface.length]

@@ -1,0 +1,62 @@
+"""Finds the shapes that tracked points were taken from, after their batch was split or rebuilt."""
+
+import torch
+from torch import Tensor
+
+from . import soundness
+from .records import Graph, Side
+
+
+def match_examples(graph: Graph, side: Side) -> Graph | None:
+    """A graph whose example ``b`` has the points of example ``b`` among its nodes, if any has.
+
+    It is the example of the same number if that will do, and otherwise the first that does.
+    """
+    count, nodes = len(graph.ptr) - 1, len(graph.pos)
+    batch = graph.ptr.new_zeros(len(side.pos)) if side.batch is None else side.batch
+    numbers, example = batch.unique_consecutive(return_inverse=True)
+    # A position and an example make one key, so that the examples at a position are adjacent.
+    place = _number_positions(torch.cat([graph.pos, side.pos])) * (count + 1)
+    owner = torch.repeat_interleave(graph.ptr.diff(), output_size=nodes)
+    keys = torch.cat([place[:nodes] + owner, place[nodes:] + count]).unique()
+    place = place[nodes:]
+
+    def advance(choice: Tensor) -> Tensor:
+        """Skips examples that lack one of the points. ``count`` means that none is left."""
+        holder = keys[torch.searchsorted(keys, place + choice[example])] - place
+        return choice.scatter_reduce(0, example, holder, "amax")
+
+    choice = numbers.clamp(max=count)
+    choice = choice.where((advance(choice) == choice) & (choice < count), 0)
+    while not torch.equal(choice, later := advance(choice)):
+        choice = later
+    if (choice == count).any():
+        return None
+    return graph if torch.equal(choice, numbers) else _select(graph, choice, numbers)
+
+
+def _number_positions(pos: Tensor) -> Tensor:
+    """Equal rows get equal numbers. ``unique(dim=0)`` is many times slower."""
+    number = pos.new_zeros(len(pos), dtype=torch.long)
+    for column in pos.unbind(1):
+        pair = number * len(pos) + column.unique(return_inverse=True)[1]
+        number = pair.unique(return_inverse=True)[1]
+    return number
+
+
+def _select(graph: Graph, examples: Tensor, numbers: Tensor) -> Graph:
+    """The graph that has these ``examples`` under the ascending ``numbers``, and no others."""
+    nodes, ptr = _ranges(graph.ptr, examples)
+    edges, rowptr = _ranges(graph.rowptr, nodes)
+    shift = torch.arange(len(nodes), device=nodes.device) - nodes
+    col = graph.col[edges] + shift.repeat_interleave(rowptr.diff()).int()
+    ptr = ptr[torch.searchsorted(numbers, torch.arange(int(numbers[-1]) + 2, device=ptr.device))]
+    return soundness.vouch_for(Graph(graph.pos[nodes], ptr, rowptr, col, graph.length[edges]))
+
+
+def _ranges(ptr: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """The members of the ``chosen`` ranges, one range after another, and their new offsets."""
+    sizes = ptr.diff()[chosen]
+    offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+    shift = (ptr[chosen] - offsets[:-1]).repeat_interleave(sizes)
+    return shift + torch.arange(len(shift), device=ptr.device), offsets

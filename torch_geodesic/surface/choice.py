@@ -1,0 +1,43 @@
+"""Which surface points are measured on. Operators, layers, models and ``from_data`` all ask here.
+
+It is the first of these that there is:
+
+1. the surface that the caller gives;
+2. the surface that the points are tracked on;
+3. the surface that the other side of a search is tracked on, if the points are nodes of it;
+4. for a ``Data``, the surface stored on it, or else that of its faces;
+5. an estimate from the points, and from a ``Data``'s normals.
+"""
+
+from torch import Tensor
+from torch_geometric.data import Data
+
+from .. import _arguments
+from . import stored
+from .surface import Surface, require_surface
+from .tracked import LazySurface, Source, built, source_of, untracked
+
+
+def for_points(
+    pos: Tensor, batch: Tensor | None, surface: Surface | None, other: Tensor | None = None
+) -> Source:
+    """What to measure ``pos`` on. This builds nothing."""
+    own = source_of(pos) if surface is None else require_surface(surface)
+    others = source_of(other)
+    if own is None:
+        return LazySurface(untracked(pos).detach(), batch, others)
+    if isinstance(own, LazySurface) and isinstance(others, Surface):  # A deeper level built it.
+        return LazySurface(own.pos, own.batch, others)
+    return own
+
+
+def for_data(data: Data, surface: Surface | None = None) -> Surface:
+    pos = _arguments.attribute(data, "pos")
+    batch = getattr(data, "batch", None)  # A node store of `HeteroData` has no default.
+    if surface is not None or source_of(pos) is not None:
+        return built(for_points(pos, batch, surface))
+    if stored.is_stored(data):
+        return Surface(*stored.read(data))
+    if "face" in data:
+        return Surface.from_mesh(pos, data.face, batch)
+    return Surface.from_points(pos, batch, normal=getattr(data, "normal", None))
