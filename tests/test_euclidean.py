@@ -76,3 +76,8 @@ def test_many_nearest(device, k):
     expected = torch.cdist(y.double(), x.double()).topk(k, largest=False).values
     distance = euclidean.knn(x, y, k, return_distance=True)[1]
     torch.testing.assert_close(distance.view(20, k), expected.float())
+
+
+def test_the_module_holds_the_six_operators_and_nothing_else():
+    names = {name for name in vars(euclidean) if not name.startswith("__")}
+    assert names == {"fps", "knn", "knn_graph", "knn_interpolate", "radius", "radius_graph"}

@@ -9,6 +9,7 @@ import pytest
 import torch
 import workload
 from clouds import batch_of, rand, sphere
+from lightning.pytorch.plugins import DoublePrecision, HalfPrecision
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils.data import DataLoader
 from torch_geometric.data import Batch, Data
@@ -29,15 +30,17 @@ def test_opcheck(cloud):
     x, batch = cloud
     surface, ops = Surface.from_points(x, batch), torch.ops.torch_geodesic
     graph, rows = tensors_of(surface), torch.arange(4, device=x.device)
-    options = None, True, 0.5, 8, 0
+    options, draws = (None, True, 0.5, 8, 0), (True, True, False, torch.tensor(1))
     operands = Operands(rand(9, 20), weight=rand(5, 20, seed=1))
     y, moments, *saved = ops.fused_linear(*operands, True)
     cases = [
         (ops.from_points, (x, batch, 10, None, 1.0)),
         (ops.from_edges, (x, batch, surface.edge_index, None)),
-        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, 0, 0, True, False)),
-        (ops.search, (x.half(), None, [], batch, None, *options, 2, 0, False, True)),
-        (ops.sample, (x, graph, batch, None, True, 0.5, None, True, True, False, torch.tensor(1))),
+        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, 0, 0, True, False, True)),
+        (ops.search, (x.half(), None, [], batch, None, *options, 2, 0, False, True, False)),
+        (ops.sample, (x, graph, batch, None, True, 0.5, None, None, *draws, False)),
+        (ops.surface_for, (x[::2], batch[::2], graph)),
+        (ops.surface_for, (x.double() + 1, batch, graph)),
         (ops.distance, (rows, graph, 1.0)),
         (ops.weighted_sum, (x.clone().requires_grad_(), rows, rows // 2, x[:4, 0] * 1, 2, True)),
         (ops.weighted_sum, (x, rows, rows.flip(0), x[:4, 0] * 1, 4, False)),
@@ -174,3 +177,53 @@ def test_a_surface_follows_its_batch():
         assert batch.pin_memory().surface.col.is_pinned()
         assert batch.cuda().surface.device.type == "cuda"
     assert batch.cpu().surface.num_pieces == 2
+    assert all(tensor.is_shared() for tensor in tensors_of(batch.share_memory_().surface))
+
+
+def test_a_batch_records_its_stream_on_every_tensor_of_its_surface():
+    class Recorder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            if func is not torch.Tensor.record_stream:
+                return func(*args, **(kwargs or {}))
+            recorded.append(args)
+
+    surface, stream, recorded = Surface.from_points(sphere(20)), torch.Stream("cpu"), []
+    with Recorder():
+        Data(surface=surface).record_stream(stream)
+    assert [(id(t), s) for t, s in recorded] == [(id(t), stream) for t in tensors_of(surface)]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "tolerance"),
+    [
+        (DoublePrecision(), 1e-6),
+        (HalfPrecision("16-true"), 1e-3),
+        (HalfPrecision("bf16-true"), 8e-3),
+    ],
+)
+def test_a_surface_follows_lightnings_precision(cloud, plugin, tolerance):
+    x, surface = cloud[0], Surface.from_points(cloud[0])
+    expected = tg.geodesic_distance(surface, 0)
+    batch = plugin.convert_input({"x": x, "surface": surface, "tracked": surface.track(x)})
+    assert surface.pos.dtype == torch.float32 != batch["x"].dtype
+    cast = surface.to(batch["x"].dtype)
+    for points, on in [
+        (batch["x"], batch["surface"]),
+        (batch["x"], cast),
+        (batch["tracked"], None),
+    ]:
+        for _ in range(2):  # A surface that has been checked takes a shorter way.
+            found = tg.geodesic_radius(
+                points, points[:1], 9, None, None, None, surface=on, return_distance=True
+            )
+            torch.testing.assert_close(found[1].float(), expected[0], rtol=tolerance, atol=0)
+    found = tg.geodesic_distance(batch["surface"], 0)
+    torch.testing.assert_close(found.float(), expected, rtol=tolerance, atol=0)
+
+
+def test_a_surface_that_is_built_from_tracked_points_holds_plain_tensors():
+    pos, face = torch.eye(3), torch.tensor([[0], [1], [2]])
+    pos = Surface.from_points(pos).track(pos)
+    surfaces = [Surface.from_points(pos), Surface.from_edges(pos, face[:2])]
+    surfaces += [Surface.from_mesh(pos, face), Surface.from_mesh(pos, face, points=pos)]
+    assert {type(tensor) for each in surfaces for tensor in tensors_of(each)} == {torch.Tensor}

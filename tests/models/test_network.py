@@ -1,5 +1,6 @@
 """What holds for every model."""
 
+import copy
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,34 @@ def test_refreshed_statistics_are_the_mean_of_what_each_norm_reads(build, shapes
     assert set(compared) == set(norms)
 
 
+def test_shared_dropout_leaves_the_running_statistics_of_a_network_without_it(build, shapes):
+    net = build(shared_dropout=0.5).to(shapes[0].pos.device)
+    batch = Batch.from_data_list(shapes)
+    twin = copy.deepcopy(net).eval()
+    for module in twin.modules():
+        module.training = isinstance(module, torch.nn.BatchNorm1d)
+    with torch.autocast(batch.pos.device.type, torch.bfloat16):
+        for _ in range(2):
+            scores, without_dropout = net(batch), twin(batch)
+    torch.testing.assert_close(net.state_dict(), twin.state_dict(), rtol=0, atol=0)
+    assert not torch.allclose(scores, without_dropout)
+    scores.float().square().mean().backward()
+    assert all(parameter.grad is not None for parameter in net.parameters())
+    assert all(m.training and getattr(m, "track_running_stats", True) for m in net.modules())
+
+
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_it_does_so_when_compiled(shapes):
+    levels = [{"num_samples": 20, "r": 0.7, "widths": [4]}]
+    options = {"levels": levels, "propagation": [[4]], "shared_dropout": 0.5}
+    net = SEGMENTERS["magnet"](3, **options).to(shapes[0].pos.device)
+    twin, data = copy.deepcopy(net), Data(pos=shapes[0].pos)
+    torch.compiler.reset()
+    torch.compile(net, fullgraph=True, backend="aot_eager")(data).sum().backward()
+    twin(data)
+    torch.testing.assert_close(net.state_dict(), twin.state_dict())
+
+
 def test_a_saved_network_scores_a_shape_the_same_alone_and_in_a_batch(build, shapes, tmp_path):
     net = build(use_normals=True).to(shapes[0].pos.device)
     net(Batch.from_data_list(shapes))  # moves the batch norms' statistics
@@ -83,6 +112,19 @@ def test_a_stored_surface_comes_before_faces_and_those_before_points():
     assert torch.equal(net(mesh), net(cloud, from_mesh))
     assert not torch.equal(net(mesh), net(cloud))
     assert torch.allclose(net(Surface.from_points(mesh.pos).store(mesh)), net(cloud))
+
+
+def test_a_model_estimates_with_normals_and_takes_tracked_points():
+    torch.manual_seed(0)
+    net = magnet_classification(width=4).eval()
+    normal = torch.tensor([[0.0, 0, 1], [0, 0, -1]]).repeat(200, 1)
+    pos = torch.rand(400, 3) * torch.tensor([1.0, 1, 0]) + 0.02 * normal
+    data = Data(pos=pos, normal=normal)
+    assert torch.equal(net(data), net(Data(pos=pos), Surface.from_points(pos, normal=normal)))
+    chain = Surface.from_edges(pos, torch.stack([torch.arange(399), torch.arange(1, 400)]))
+    expected = net(Data(pos=pos[::2]), chain)
+    assert not torch.equal(net(Data(pos=pos[::2])), expected)
+    assert torch.equal(net(Data(pos=chain.track(pos)[::2], normal=normal[::2])), expected)
 
 
 def test_missing_input_is_named():

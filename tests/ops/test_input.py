@@ -3,13 +3,17 @@
 import dataclasses
 import inspect
 
+import numpy as np
 import pytest
 import torch
 import torch_geometric.nn
 from clouds import batch_of, rand, sphere
+from torch_geometric.data import Data
 
 import torch_geodesic
 from torch_geodesic import Surface, euclidean
+from torch_geodesic.models import magnet_classification
+from torch_geodesic.nn import FPModule, GeodesicSAModule, GlobalSAModule, lovasz_loss
 
 CALLS = {
     "radius": lambda ops, x, b, **kw: ops.radius(x, x[::2], 0.5, b, b[::2], 8, **kw),
@@ -70,6 +74,58 @@ def test_malformed_tensors(call, cloud):
         call(x, batch * 2**40)
     with pytest.raises(ValueError, match=r"shape \[N, D\]"):
         call(x[:, :0], batch)
+    with pytest.raises(ValueError, match=r"shape \[N, D\].*concatenate the examples"):
+        call(x.view(2, 100, 3), batch[:2])
+
+
+def assert_each_tensor_must_be_one(function, **arguments):
+    for name, value in arguments.items():
+        if isinstance(value, torch.Tensor):
+            with pytest.raises(
+                ValueError, match=rf"got numpy.ndarray; pass torch.as_tensor.*{name}"
+            ):
+                function(**arguments | {name: value.numpy()})
+
+
+def test_operators_say_what_to_pass_for_an_array(ops):
+    x, batch = rand(9, 3), batch_of([9])
+    sides = {"batch_x": batch, "batch_y": batch}
+    assert_each_tensor_must_be_one(ops.radius, x=x, y=x, r=1, **sides)
+    assert_each_tensor_must_be_one(ops.knn, x=x, y=x, k=1, **sides)
+    assert_each_tensor_must_be_one(ops.knn_interpolate, x=x, pos_x=x, pos_y=x, **sides)
+    assert_each_tensor_must_be_one(ops.radius_graph, x=x, r=1, batch=batch)
+    assert_each_tensor_must_be_one(ops.knn_graph, x=x, k=1, batch=batch)
+    assert_each_tensor_must_be_one(ops.fps, x=x, batch=batch)
+    assert_each_tensor_must_be_one(euclidean.knn, x=x, y=x, k=1, cosine=True)
+
+
+def test_builders_layers_and_models_say_so_too():
+    check, nn = assert_each_tensor_must_be_one, torch.nn.Identity()
+    x, batch, face = rand(9, 3), batch_of([9]), torch.tensor([[0], [1], [2]])
+    check(Surface.from_edges, pos=x, edge_index=face[:2], batch=batch, length=x[0, :1])
+    check(Surface.from_mesh, pos=x, face=face, batch=batch, points=x, points_batch=batch)
+    check(lambda **fields: Surface.from_data(Data(**fields)), pos=x, face=face)
+    check(Surface.from_points(x).track, pos=x)
+    level = {"x": x, "pos": x, "batch": batch}
+    check(GeodesicSAModule(0.5, 1, nn), **level)
+    check(GlobalSAModule(nn), **level)
+    check(FPModule(1, nn), **level, x_skip=x, pos_skip=x, batch_skip=batch)
+    check(lovasz_loss, logits=x, y=batch, batch=batch, category=batch[:1], y_mask=x[:1] > 0)
+    net = magnet_classification(width=2, in_channels=3, metric="euclidean")
+    check(lambda **fields: net(Data(**fields)), **level)
+
+
+@pytest.mark.parametrize("convert", [list, np.array, torch.tensor])
+def test_fps_takes_a_ratio_for_each_example(device, ops, convert):
+    x, batch = rand(210, 3).to(device), batch_of([100, 0, 10, 100]).to(device)
+    ratios = [0.3, 0.5, 0.25, 0.07]
+    index = ops.fps(x, batch, convert(ratios), random_start=False)
+    assert batch[index].bincount().tolist() == [30, 0, 3, 7]
+    assert torch.equal(index[-7:], 110 + ops.fps(x[110:], ratio=0.07, random_start=False))
+    assert len(ops.fps(x, batch, convert([0.1]))) == 21
+    for bad in ([0.5, 0.5], [0.5, 0.5, 0.0, 0.5], [0.5, 0.5, 0.5, 2.0], [0.5, torch.nan, 1, 1]):
+        with pytest.raises(ValueError, match="'ratio' must be"):
+            ops.fps(x, batch, convert(bad))
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,10 @@ def _fault_of_layout(graph: Graph) -> str | None:
     pos, ptr, rowptr, col, length = graph
     if any(tensor.device != pos.device for tensor in graph):
         return "they are on several devices"
-    if (
-        not {pos.dtype, length.dtype} <= _FLOATS
-        or (ptr.dtype, rowptr.dtype, col.dtype) != (torch.long, torch.long, torch.int32)
+    if not {pos.dtype, length.dtype} <= _FLOATS or (ptr.dtype, rowptr.dtype, col.dtype) != (
+        torch.long,
+        torch.long,
+        torch.int32,
     ):
         return "one has the wrong dtype"
     if (

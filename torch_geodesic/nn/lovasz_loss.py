@@ -1,6 +1,8 @@
 import torch
 from torch import Tensor
 
+from .. import _arguments
+
 
 def lovasz_loss(
     logits: Tensor, y: Tensor, batch: Tensor, category: Tensor, y_mask: Tensor
@@ -17,6 +19,7 @@ def lovasz_loss(
         category: ``[B]``, each shape's category.
         y_mask: ``[categories, parts]``, true where the part belongs to the category.
     """
+    _arguments.tensors(logits=logits, y=y, batch=batch, category=category, y_mask=y_mask)
     losses = []
     for shape, own in enumerate(y_mask.to(logits.device)[category]):
         parts, points = own.nonzero()[:, 0], batch == shape

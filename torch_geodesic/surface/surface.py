@@ -142,7 +142,8 @@ class Surface:
         _arguments.tensors(
             pos=pos, face=face, batch=batch, points=points, points_batch=points_batch
         )
-        return cls(*graph_from_mesh(pos, face, batch, points, points_batch, settings))
+        with torch._C.DisableTorchFunctionSubclass():  # or the nodes would be tracked points
+            return cls(*graph_from_mesh(pos, face, batch, points, points_batch, settings))
 
     @classmethod
     def from_data(cls, data: Data) -> "Surface":
@@ -186,6 +187,8 @@ class Surface:
         pos = _arguments.attribute(data, "pos")
         if not torch.equal(pos.to(self.pos).flatten(), self.pos.flatten()):
             raise ValueError("'data.pos' is not this surface's nodes; store it before moving them")
+        if hasattr(pos, "_source"):  # Tracked points would keep to their earlier surface.
+            data.pos = self.track(pos)
         stored.write(data, *(t.to(pos.device) for t in (self.ptr, self.edge_index, self.length)))
         return data
 

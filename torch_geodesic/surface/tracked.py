@@ -5,12 +5,16 @@ place, or that is tracked by mistake, therefore raises and never gives a wrong a
 """
 
 import copy
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._functorch._aot_autograd import runtime_wrappers
 
 from .. import _arguments
 from .._native import library
@@ -57,7 +61,7 @@ class TrackedPoints(Tensor):
     Anything else, such as arithmetic or selecting columns, gives a plain tensor.
     """
 
-    _source: Source
+    _source: Any = None  # torch.compile gives this class to a single row, with no surface.
 
     @property
     def surface(self) -> Surface:
@@ -70,9 +74,15 @@ class TrackedPoints(Tensor):
     ) -> Any:
         kwargs = kwargs or {}
         with torch._C.DisableTorchFunctionSubclass():
-            out = func(*args, **kwargs)
+            given = args
+            if torch.compiler.is_dynamo_compiling() and isinstance(func, FunctionType):
+                # Traced into, such a function would see the subclass and dispatch again.
+                given = [_alias(arg) if isinstance(arg, cls) else arg for arg in args]
+            out = func(*given, **kwargs)
+            if args and isinstance(out, Tensor) and out is given[0]:
+                out = args[0]
             rule = _RULES.get(func)
-            return out if rule is None else rule(out, *args, **kwargs)
+            return out if rule is None else rule(out, args, kwargs)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
@@ -104,110 +114,156 @@ def untracked(value: Tensor, name: str = "pos") -> Tensor:
 
 
 def _alias(tensor: Tensor) -> Tensor:
-    return torch.ops.aten.alias.default(tensor)
+    with torch._C.DisableTorchFunctionSubclass():
+        return torch.ops.aten.alias.default(tensor)
 
 
 def _mark(new: Any, source: Source) -> Tensor:
     """Turns a tensor that nothing else refers to into tracked points."""
     if torch.compiler.is_dynamo_compiling():
-        new = new.as_subclass(TrackedPoints)
-    elif type(new) is Tensor:
+        new = _alias(new).as_subclass(TrackedPoints)
+    else:
         # `as_subclass` would make a view, which `detach_` and some writes in place refuse.
-        new.__class__ = TrackedPoints
+        new.__class__ = _tracked_class(type(new))
     new._source = source
     return new
 
 
-# Each rule gets a function's result and then its arguments, and returns the result to give.
+@cache
+def _tracked_class(base: type) -> type:
+    """``torch.export`` traces with tensors of a class of its own, which they have to keep."""
+    if base is Tensor:
+        return TrackedPoints
+    return (
+        base if issubclass(base, TrackedPoints) else type(base.__name__, (TrackedPoints, base), {})
+    )
 
 
-def _same_points(out: Any, input: Any, *_: Any, **kwargs: Any) -> Any:
+# A rule gets a function's result and its arguments, and returns the result to give.
+Rule = Callable[[Any, Sequence[Any], dict[str, Any]], Any]
+
+
+def _argument(args: Sequence[Any], kwargs: dict[str, Any], position: int, *names: str) -> Any:
+    if len(args) > position:
+        return args[position]
+    given = [kwargs[name] for name in names if name in kwargs]
+    return given[0] if given else None
+
+
+def _same_points(out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """For functions that keep points whole unless they change the size of the last dimension."""
-    if not isinstance(input, TrackedPoints) or out is input:
+    points = _argument(args, kwargs, 0, "input")
+    if (source := source_of(points)) is None or out is points:
         return out
-    if isinstance(out, tuple):
-        return tuple(_same_points(part, input) for part in out)
-    if not isinstance(out, Tensor) or out.dim() < 2 or out.size(-1) != input.size(-1):
+    if isinstance(out, (tuple, list)):
+        return type(out)([_same_points(part, [points], {}) for part in out])
+    if not isinstance(out, Tensor) or out.dim() < 2 or out.size(-1) != points.size(-1):
         return out
-    source = input._source
-    if out.dtype != input.dtype:
+    if out.dtype != points.dtype:
         if not out.is_floating_point():
             return out
         source = source._cast(out.dtype)
-    if out.device != input.device:
+    if out.device != points.device:
         non_blocking = kwargs.get("non_blocking", False)
         source = source._map(lambda tensor: tensor.to(out.device, non_blocking=non_blocking))
     return _mark(out, source) if kwargs.get("out") is None else tracked(out, source)
 
 
-def _is_coordinates(dims: Any, rank: int) -> bool:
-    """Whether ``dims`` names the last dimension. ``None`` flattens, and so does too."""
-    return any(d in (None, -1, rank - 1) for d in (dims if isinstance(dims, Sequence) else [dims]))
+def _along(position: int, default: int = -1) -> Rule:
+    """For functions that select along the dimensions that are given at ``position``."""
 
-
-def _along(position: int, default: int | None = None) -> Callable[..., Any]:
-    """For functions that select along ``dim``, which is at ``position`` after the input."""
-
-    def rule(out: Any, input: Tensor, *args: Any, **kwargs: Any) -> Any:
-        dims = args[position] if len(args) > position else default
-        dims = kwargs.get("dim", kwargs.get("dims", dims))
-        return out if _is_coordinates(dims, input.dim()) else _same_points(out, input, **kwargs)
+    def rule(out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        last = _argument(args, kwargs, 0, "input").dim() - 1
+        dims = _argument(args, kwargs, position, "dim", "dims", "axis")
+        dims = dims if isinstance(dims, (tuple, list)) else [default if dims is None else dims]
+        return out if -1 in dims or last in dims else _same_points(out, args, kwargs)
 
     return rule
 
 
-def _indexed(out: Tensor, input: Tensor, index: Any) -> Any:
-    parts = [part for part in (index if isinstance(index, tuple) else [index]) if part is not None]
-    reaches_columns = len(parts) >= input.dim() or any(part is ... for part in parts[:-1])
-    if reaches_columns and parts and not (parts[-1] is ... or isinstance(parts[-1], slice)):
-        return out
-    return _same_points(out, input)
+def _flipped(out: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    return _along(1)(out, [args[0], args[1:]] if len(args) > 2 else args, kwargs)
 
 
-def _joined(out: Tensor, tensors: Sequence[Tensor], dim: int = 0, **kwargs: Any) -> Tensor:
+def _indexed(out: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    points, index = args
+    if isinstance(index, tuple):
+        parts = [part for part in index if part is not None]
+        reaches_columns = len(parts) >= points.dim() or any(part is ... for part in parts)
+        if reaches_columns and not (parts[-1] is ... or isinstance(parts[-1], slice)):
+            return out
+    return _same_points(out, args, kwargs)
+
+
+def _joined(out: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
     """Points of several surfaces, as in a PyG ``Batch``, get those surfaces as a batch."""
-    sources: list[Any] = [source_of(tensor) for tensor in tensors]
-    if _is_coordinates(kwargs.get("axis", dim), out.dim()) or sources[0] is None:
+    sources: list[Any] = [source_of(part) for part in _argument(args, kwargs, 0, "tensors")]
+    if sources[0] is None or _argument(args, kwargs, 1, "dim", "axis") in (-1, out.dim() - 1):
         return out
-    if all(source is sources[0] for source in sources):
-        return _same_points(out, tensors[0], **kwargs)
-    if all(isinstance(source, Surface) for source in sources):
-        return tracked(out, concatenate(sources))
-    return out
+    if not all(source is sources[0] for source in sources):
+        if not all(isinstance(source, Surface) for source in sources):
+            return out
+        sources = [concatenate(sources)]
+    return _mark(out, sources[0]) if kwargs.get("out") is None else tracked(out, sources[0])
 
 
-def _pinned(out: Tensor, input: TrackedPoints, *_: Any, **__: Any) -> Tensor:
-    return out if out is input else _mark(out, input._source._map(Tensor.pin_memory))
+def _pinned(out: Tensor, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+    return out if out is args[0] else _mark(out, args[0]._source._map(Tensor.pin_memory))
 
 
-def _in_place(method: Callable[..., Any]) -> Callable[..., Any]:
-    def rule(out: Any, input: TrackedPoints, *args: Any, **kwargs: Any) -> Any:
-        input._source._map(lambda tensor: (method(tensor, *args, **kwargs), tensor)[1])
+def _also_on_surface(method: Callable[..., Any]) -> Rule:
+    def rule(out: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        def visit(tensor: Tensor) -> Tensor:
+            method(tensor, *args[1:], **kwargs)
+            return tensor
+
+        args[0]._source._map(visit)
         return out
 
     return rule
 
 
-_RULES_BY_NAME = {
+_RULES_BY_NAME: dict[str, Rule] = {
     "clone detach contiguous to type type_as cpu cuda double float half bfloat16": _same_points,
     "view view_as reshape reshape_as flatten unflatten squeeze unsqueeze": _same_points,
     "expand expand_as repeat tile": _same_points,
-    "index_select gather narrow select flip": _along(0),
-    "roll repeat_interleave take_along_dim": _along(1),
-    "split split_with_sizes tensor_split chunk": _along(1, default=0),
-    "unbind": _along(0, default=0),
-    "unique": _along(3),
+    "index_select gather narrow select": _along(1),
+    "roll repeat_interleave take_along_dim": _along(2),
+    "split split_with_sizes tensor_split chunk": _along(2, default=0),
+    "unbind": _along(1, default=0),
+    "unique": _along(4),
+    "flip": _flipped,
     "__getitem__": _indexed,
     "cat concat concatenate stack vstack": _joined,
     "pin_memory": _pinned,
-    "record_stream": _in_place(Tensor.record_stream),
-    "share_memory_": _in_place(Tensor.share_memory_),
+    "record_stream": _also_on_surface(Tensor.record_stream),
+    "share_memory_": _also_on_surface(Tensor.share_memory_),
 }
-_RULES: dict[Any, Callable[..., Any]] = {
+_RULES: dict[Any, Rule] = {
     function: rule
     for names, rule in _RULES_BY_NAME.items()
     for name in names.split()
-    for owner in (torch, Tensor)
+    for owner in (torch, torch._C._VariableFunctions, Tensor)  # PyG wraps some of `torch`'s.
     if callable(function := getattr(owner, name, None))
 }
+_RULES[operator.getitem] = _indexed  # as a strict `torch.export` calls it
 _RULES[Tensor.data.__get__] = _same_points  # type: ignore[attr-defined]
+
+
+def _delegate(method: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: method(self, *args, **kwargs)
+
+
+# torch.compile cannot call a method that a subclass inherits if torch wrote it in Python.
+for _method in (
+    Tensor.norm,
+    Tensor.split,
+    Tensor.unique,
+    Tensor.unique_consecutive,
+    torch.unflatten,
+):
+    setattr(TrackedPoints, _method.__name__, _delegate(_method))
+
+# Where torch checks a compiled graph on its first run, it fails on any input of an unlisted type.
+if hasattr(runtime_wrappers, "HANDLED_TYPES"):
+    runtime_wrappers.HANDLED_TYPES += (TrackedPoints,)  # type: ignore[assignment]
