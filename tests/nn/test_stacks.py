@@ -167,7 +167,8 @@ def test_tracked_points_go_into_and_come_out_of_ddp(sheets, find_unused):
     store = torch.distributed.HashStore()
     torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
     try:
-        found = DistributedDataParallel(layer, find_unused_parameters=find_unused)(x, pos, batch)
+        parallel = DistributedDataParallel(layer, find_unused_parameters=find_unused)
+        found = parallel(x, pos, batch)
         found[0].sum().backward()
     finally:
         torch.distributed.destroy_process_group()

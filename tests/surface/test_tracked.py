@@ -21,6 +21,8 @@ from torch_geodesic import Surface, TrackedPoints, euclidean
 
 SIZE = 60
 ROWS = torch.arange(0, SIZE, 3)
+RADII = (1.0, 2.0, 3.0)
+CHORDS = 2 * np.sin(0.35) * np.array(RADII)
 
 
 def spiral(size=SIZE, radius=1.0):
@@ -34,7 +36,7 @@ def plain(pos):
     return pos.as_subclass(torch.Tensor)
 
 
-def assert_along_spiral(pos, batch=None, chords=(2 * np.sin(0.35),), **tolerance):
+def assert_along_spiral(pos, batch=None, chords=CHORDS[:1]):
     """All distances are the steps between two points times the length of a step."""
     (row, col), distance = tg.geodesic_radius(
         pos, pos, None, batch, batch, None, return_distance=True
@@ -45,7 +47,7 @@ def assert_along_spiral(pos, batch=None, chords=(2 * np.sin(0.35),), **tolerance
     length = np.hypot(chords, 0.01)[batch.unique(return_inverse=True)[1].numpy()]
     row, col = row.cpu().numpy(), col.cpu().numpy()
     expected = abs(step[row] - step[col]) * length[row]
-    np.testing.assert_allclose(oracle.array(distance), expected, **({"rtol": 1e-5} | tolerance))
+    np.testing.assert_allclose(oracle.array(distance), expected, rtol=1e-5)
 
 
 def saved_and_loaded(value):
@@ -210,10 +212,6 @@ def test_the_euclidean_twins_ignore_it():
     torch.testing.assert_close(results(moved), results(plain(moved)), rtol=0, atol=0)
 
 
-RADII = (1.0, 2.0, 3.0)
-CHORDS = 2 * np.sin(0.35) * np.array(RADII)
-
-
 def shapes():
     return [Data(pos=spiral(30 + 5 * i, radius)[::2]) for i, radius in enumerate(RADII)]
 
@@ -314,6 +312,17 @@ def test_compiled_code_keeps_it_and_returns_it(device, inside):
         torch.testing.assert_close(others, function(*args)[1:])
         assert not any(isinstance(tensor, TrackedPoints) for tensor in others)
         assert isinstance(args[0], TrackedPoints) != inside
+
+
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_inductor_takes_tracked_points_and_their_methods():
+    def function(pos):
+        edges = tg.geodesic_knn_graph(pos, 2)
+        return edges, (1 - pos @ pos.t()).sum() + (pos**2).sum() + pos.norm(dim=1).sum()
+
+    torch.compiler.reset()
+    pos = spiral()[ROWS]
+    torch.testing.assert_close(torch.compile(function, fullgraph=True)(pos), function(pos))
 
 
 def test_it_crosses_graph_breaks():

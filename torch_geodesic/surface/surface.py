@@ -17,7 +17,7 @@ from . import stored
 from .mesh_options import mesh_settings
 
 
-# Not frozen, since Lightning casts a batch by setting the fields of a copy of each dataclass in it.
+# Not frozen, since Lightning casts a batch by setting the fields of a copy of each dataclass.
 @dataclass(eq=False, repr=False)
 class Surface:
     """A batch of shapes as one undirected graph. Geodesic distance is the shortest path in it.

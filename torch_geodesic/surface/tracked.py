@@ -124,7 +124,7 @@ def _mark(new: Any, source: Source) -> Tensor:
         new = _alias(new).as_subclass(TrackedPoints)
     else:
         # `as_subclass` would make a view, which `detach_` and some writes in place refuse.
-        new.__class__ = _tracked_class(type(new))
+        new.__class__ = _tracked_class(new.__class__)
     new._source = source
     return new
 
