@@ -114,6 +114,16 @@ from_points = _register(_from_points, _fake_surface)
 from_edges = _register(_from_edges, _fake_surface)
 
 
+def _are_nodes(side: Side, graph: Graph) -> bool:
+    """A search that goes nowhere still has to find each point in its example."""
+    backend, rule = _backend(side.pos), Search(1e-30, cap=1, select=1, loop=1, interpolate=0)
+    try:
+        backend.search(backend.prepare([side], None, graph, 0), rule, False, False)
+    except OffSurfaceError:
+        return False
+    return True
+
+
 def _surface_for(
     pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -121,9 +131,8 @@ def _surface_for(
     backend, graph = _backend(pos), None
     if (own.pos.size(1), pos.device) == (surface[0].size(1), surface[0].device):
         (side,), given = checks.conform([own], Graph(*surface))
-        backend.prepare([side], None, None, 0)  # which checks the values
         assert given is not None
-        graph = given if torch.equal(side.pos, given.pos) else match_examples(given, side)
+        graph = given if _are_nodes(side, given) else match_examples(given, side)
     graph = graph or backend.prepare([own], None, Neighbors(), 0).graph
     graph = checks.graph_in(checks.working_dtype([pos, surface[0]]), graph)
     return soundness.vouch_for(Graph(*(tensor.clone() for tensor in graph)))[:]

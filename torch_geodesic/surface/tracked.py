@@ -54,7 +54,21 @@ def built(source: Source) -> Surface:
     return Surface(*library.surface_for(source.pos, source.batch, candidate))
 
 
-class TrackedPoints(Tensor):
+def _delegate(method: Callable[..., Any]) -> Any:
+    return lambda self, *args, **kwargs: method(self, *args, **kwargs)
+
+
+class _Compilable(Tensor):
+    """torch.compile cannot call a method that a subclass inherits if torch wrote it in Python."""
+
+    norm = _delegate(Tensor.norm)
+    split = _delegate(Tensor.split)
+    unflatten = _delegate(torch.unflatten)
+    unique = _delegate(Tensor.unique)
+    unique_consecutive = _delegate(Tensor.unique_consecutive)
+
+
+class TrackedPoints(_Compilable):
     """Points that carry their surface. :meth:`Surface.track` and the layers return them.
 
     Selecting, joining, copying, detaching, casting or moving whole points gives tracked points.
@@ -249,20 +263,6 @@ _RULES: dict[Any, Rule] = {
 _RULES[operator.getitem] = _indexed  # as a strict `torch.export` calls it
 _RULES[Tensor.data.__get__] = _same_points  # type: ignore[attr-defined]
 
-
-def _delegate(method: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args, **kwargs: method(self, *args, **kwargs)
-
-
-# torch.compile cannot call a method that a subclass inherits if torch wrote it in Python.
-for _method in (
-    Tensor.norm,
-    Tensor.split,
-    Tensor.unique,
-    Tensor.unique_consecutive,
-    torch.unflatten,
-):
-    setattr(TrackedPoints, _method.__name__, _delegate(_method))
 
 # Where torch checks a compiled graph on its first run, it fails on any input of an unlisted type.
 if hasattr(runtime_wrappers, "HANDLED_TYPES"):
