@@ -39,7 +39,7 @@ def telling_centre(pos: Tensor, surface: Surface, r: float) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("file", nargs="?", help="any mesh or cloud that trimesh reads")
+    parser.add_argument("file", nargs="?", help="a mesh, a cloud or a table of points")
     parser.add_argument("--out", type=Path, default=Path("neighbourhoods.png"))
     parser.add_argument("--radius", type=float, default=0.45, help="as a share of the shape's")
     parser.add_argument("--points", type=int, default=8000, help="how many to draw")

@@ -5,13 +5,12 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 from matplotlib import colormaps
 from torch import Tensor
 from torch_geometric.data import Batch, Data
 
-from torch_geodesic.io import parse_table, read_shape
+from torch_geodesic.io import read_shape
 from torch_geodesic.models import Network
 from torch_geodesic.plot import draw_cloud, panels
 from torch_geodesic.transforms import SampleSurfacePoints, SurfaceFromMesh
@@ -21,7 +20,6 @@ from .feed import Prepare, has_surface
 from .options import mesh_options
 from .tasks import Segmentation, Task, task_from
 
-_TABLES = (".pts", ".txt", ".xyz", ".csv")
 _CLASSES_PRINTED = 3
 
 
@@ -70,15 +68,10 @@ def _category(task: Task, trained: list[str], name: str | None) -> Tensor | None
 
 def _read(path: Path, normals: bool) -> Data:
     """In float64, which keeps the detail of a shape far from the origin until it is centred."""
-    if path.suffix.lower() not in _TABLES:
-        return read_shape(path, torch.float64)
-    try:
-        table = torch.from_numpy(parse_table(path.read_bytes(), dtype=np.float64))
-    except ValueError as error:
-        raise ValueError(f"cannot read {path}: {error}") from error
-    if table.size(1) < 3:
-        raise ValueError(f"cannot read {path}: expected x, y and z at the start of each line")
-    return Data(pos=table[:, :3], normal=table[:, 3:6] if normals and table.size(1) >= 6 else None)
+    shape = read_shape(path, torch.float64)
+    if not normals or "face" in shape:  # as in training, where a mesh's come from its faces
+        del shape.normal
+    return shape
 
 
 def _choose_points(shape: Data, args: Namespace, surface: str, keep_all: bool) -> Data:

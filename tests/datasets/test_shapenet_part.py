@@ -165,7 +165,7 @@ def test_text_as_people_save_it(tmp_path, layout, rewrite):
         ("02958343/points/c.pts", "", "it is empty"),
         ("02958343/points/c.pts", "0 0\n" * 6, "expected 3 numbers on a line, got 2"),
         ("02958343/points/c.pts", "0 0 0\n0 nan 0\n", "row 2 holds a value that is not finite"),
-        ("02958343/points/c.pts", "x y z\n0 0 0\n", "could not convert string 'x'"),
+        ("02958343/points/c.pts", "x 0 0\n0 0 0\n", "could not convert string 'x'"),
         ("02958343/points_label/c.seg", "1\n" * 5, "it has 5 labels for 6 points"),
         ("02958343/points_label/c.seg", "1\n" * 5 + "0", "point 6 has the label 0, .* 1 to 4"),
         ("02958343/points_label/c.seg", "1.5\n" * 6, "point 1 has the label 1.5"),

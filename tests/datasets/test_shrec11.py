@@ -3,6 +3,7 @@ import shutil
 import pytest
 import torch
 from data_files import write_classes
+from torch_geometric.data import Batch
 
 from torch_geodesic import Surface
 from torch_geodesic.datasets import SHREC11
@@ -29,6 +30,14 @@ def test_a_class_keeps_its_number_in_a_split_that_lacks_another(root):
     test = SHREC11(root, split="test")
     assert [test.class_names[shape.y] for shape in test] == ["cone", "sphere"]
     assert test.num_classes == 3
+
+
+def test_meshes_share_a_batch_whatever_else_their_files_hold(root):
+    rows = [f"v {x + 1000.1} {y} 0\nvn 0 0 1\n" for x, y in [(0, 0), (1, 0), (0, 1)]]
+    (root / "cone/train/cone_train1.obj").write_text("".join(rows) + "f 1//1 2//2 3//3")
+    batch = Batch.from_data_list(list(SHREC11(root)))
+    assert batch.pos.dtype == torch.float32
+    assert "normal" not in batch
 
 
 def test_wrong_data_is_named(root):

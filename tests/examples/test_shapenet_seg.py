@@ -35,7 +35,7 @@ def test_it_learns_the_generated_shapes_and_then_labels_a_file(run, capsys):
     lamps = GeneratedParts("Lamp", split="test", num_shapes=1, num_points=512)
     lamp = lamps[0]
     pos = lamp.pos.double().roll(1, dims=1).numpy() + 5e6
-    np.savetxt("lamp.csv", pos, delimiter=",")
+    np.savetxt("lamp.csv", pos[:, ::-1], delimiter=";", header="z;y;x", comments="")
     run("shapenet_seg", "--predict lamp.csv --up z")
     rows = np.loadtxt("out/predictions/lamp.csv.txt")
     assert np.array_equal(rows[:, :3], pos)

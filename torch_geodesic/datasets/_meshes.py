@@ -30,10 +30,11 @@ def is_split_obj(name: PurePosixPath) -> bool:
 
 
 def parse_mesh(name: PurePosixPath, content: bytes) -> Data:
-    mesh = parse_shape(content, name.suffix[1:].lower())
+    """Only ``pos`` and ``face``, and in one precision, so that any meshes can share a batch."""
+    mesh = parse_shape(content, name.suffix[1:], torch.float32)
     if "face" not in mesh:
         raise ValueError("it has no faces")
-    return mesh
+    return Data(pos=mesh.pos, face=mesh.face)
 
 
 def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any]) -> list[Data]:

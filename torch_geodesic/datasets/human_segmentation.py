@@ -16,7 +16,7 @@ from .part_dataset import PartDataset
 from .shape_dataset import Transform
 
 _NUM_PARTS = 8
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class HumanSegmentation(PartDataset):

@@ -22,7 +22,7 @@ from ._parallel import Process, read_in_parallel
 from .shape_dataset import ShapeDataset, Transform
 
 _HDF5_NAME = re.compile(r"ply_data_(train|test)_?\d*\.h5")
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class ModelNet(ShapeDataset):

@@ -46,7 +46,7 @@ _NUM_PARTS = [count for _, count in _CATEGORIES.values()]
 _FIRST_PART = [0, *accumulate(_NUM_PARTS)]
 
 _HDF5_NAME = re.compile(r"ply_data_(train|val|test)_?\d*\.h5")
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 # The files that a split is read from, and the function that reads it.
 _Plan = tuple[list[PurePosixPath], Callable[[], list[Data]]]

@@ -11,7 +11,7 @@ from ._files import open_files
 from ._meshes import SPLITS, checked_options, is_split_obj, read_meshes
 from .shape_dataset import ShapeDataset, Transform
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class SHREC11(ShapeDataset):
