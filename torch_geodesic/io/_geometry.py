@@ -42,7 +42,7 @@ def triangulate(pos: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.n
     # A fan covers its polygon exactly if all its triangles face the polygon's way.
     cross = np.cross(pos[face[:, 1]] - pos[face[:, 0]], pos[face[:, 2]] - pos[face[:, 0]])
     normal = np.column_stack([np.bincount(owner, axis, len(sizes)) for axis in cross.T])
-    folded = ((cross * normal[owner]).sum(axis=1) <= 0) & normal.any(axis=1)[owner]
+    folded = ((cross * normal[owner]).sum(axis=1) <= 0) & normal[owner].any(axis=1)
     slots = counts.cumsum() - counts
     for i in np.unique(owner[folded]):
         ring, up = corners[starts[i] : starts[i] + sizes[i]], np.abs(normal[i]).argmax()

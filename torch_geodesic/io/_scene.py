@@ -28,7 +28,8 @@ def parse_stl(content: bytes) -> Geometry:
         if not facets or (tail.strip() and "endsolid" not in tail):
             raise ValueError("it is cut short, or is not an STL file of the size that it declares")
         count, content = len(facets), (text if tail.strip() else f"{text}\nendsolid").encode()
-    if len(corners := parse_scene(content, "stl", None).pos) != 3 * count:
+    pos, face, _ = parse_scene(content, "stl", None)
+    if len(corners := pos[face].reshape(-1, 3)) != 3 * count:
         raise ValueError(f"its {count} triangles have {len(corners)} corners")
     first, face = np.unique(first_copies(corners), return_inverse=True)
     return Geometry(corners[first], face.reshape(-1, 3))
@@ -41,7 +42,7 @@ def parse_scene(content: bytes, file_type: str, path: Path | None) -> Geometry:
     try:
         if file_type in ("gltf", "glb"):
             source, compressed = _annotate_gltf(content, binary=file_type == "glb")
-        resolver = path and trimesh.resolvers.FilePathResolver(path)
+        resolver = trimesh.resolvers.FilePathResolver(str(path)) if path else None
         kind = None if source is path else file_type
         scene = trimesh.load_scene(source, kind, resolver, process=False, skip_materials=True)
         order = {name: i for i, name in enumerate(scene.geometry)}

@@ -107,7 +107,11 @@ def _fields(line: str) -> list[str]:
 def _is_row(line: str) -> bool:
     """Generous, so that a damaged first row is an error and does not pass for a header."""
     numeric = [bool(_NUMBER.fullmatch(field)) for field in _fields(line)]
-    return any(numeric) and (numeric[0] or np.mean(numeric) > 0.5) and not _COMMENT.match(line)
+    return (
+        any(numeric)
+        and (numeric[0] or 2 * sum(numeric) > len(numeric))
+        and not _COMMENT.match(line)
+    )
 
 
 def _named_columns(header: list[str], width: int) -> list[int]:

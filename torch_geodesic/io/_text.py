@@ -14,7 +14,8 @@ _OFF_HEADER = re.compile(r"^\s*([STCN]*)OFF\s*(\d+)\s+(\d+)[^\r\n]*", re.MULTILI
 
 def parse_obj(content: bytes) -> Geometry:
     text = re.sub(r"\\[ \t]*(\r\n|\r|\n)", " ", _COMMENT.sub("", decode(content)))
-    rows, defined = defaultdict(list), []
+    rows = defaultdict(list)
+    defined: list[int] = []  # for each face, how many vertices and normals precede it
     for line in text.splitlines():
         kind, _, rest = line.replace("\t", " ").strip().partition(" ")
         rows[kind].append(rest)
