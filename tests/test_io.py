@@ -73,7 +73,7 @@ def test_obj_vertices_stay_as_stored(tmp_path):
 
 def test_an_off_of_quads_that_was_cut_short_is_refused(tmp_path):
     (tmp_path / "cut.off").write_text(SQUARE.replace("3 0 1 2\n3 0 2 3", "4 0 1 2 3"))
-    with pytest.raises(ValueError, match="ends after 1 of its 2 faces"):
+    with pytest.raises(ValueError, match="ends after 5 of its 6 vertices and faces"):
         read_shape(tmp_path / "cut.off")
 
 
@@ -168,6 +168,21 @@ def test_sizes_that_average_to_the_first_are_not_taken_for_equal(form):
     assert area(data) == 3
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_long_and_short_runs_of_polygons_keep_their_order(form):
+    polygons = [[0, 1, 2]] * 5000 + [[1, 4, 5, 2], [0, 2, 3]] * 3
+    expected = [[0, 1, 2]] * 5000 + [[1, 4, 5], [1, 5, 2], [0, 2, 3]] * 3
+    assert parse_shape(*write(form, PLATE, polygons)).face.t().tolist() == expected
+
+
+@pytest.mark.parametrize("form", ["obj", "off"])
+def test_a_polygon_may_have_hundreds_of_corners(form):
+    angle = np.linspace(0, 2 * np.pi, 300, endpoint=False)
+    pos = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle]).tolist()
+    data = parse_shape(*write(form, pos, [list(range(300))]))
+    assert area(data) == pytest.approx(150 * np.sin(angle[1]), rel=1e-5)
+
+
 @pytest.mark.parametrize("form", PLY_FORMS)
 @pytest.mark.parametrize(
     "strips",
@@ -251,16 +266,16 @@ def test_stl_corners_are_merged_in_order_of_first_use(content):
     assert data.face.t().tolist() == [[0, 1, 2], [2, 3, 0]]
 
 
-def gltf(kind, indices=None, mode=4, node=(), change=lambda tree: None):
+def gltf(kind, indices=(0, 1, 2, 0, 2, 3), mode=4, node=(), change=lambda tree: None):
     """A unit square whose normals lean towards x."""
-    arrays = [np.float32(PLATE[:4]), np.float32([[0.6, 0, 0.8]] * 4), np.uint32(indices or [0])]
+    arrays = [np.float32(PLATE[:4]), np.float32([[0.6, 0, 0.8]] * 4), np.uint32(indices)]
     buffer = b"".join(array.tobytes() for array in arrays)
-    part = {"attributes": {"POSITION": 0, "NORMAL": 1}, "mode": mode}
+    part = {"attributes": {"POSITION": 0, "NORMAL": 1}, "indices": 2, "mode": mode}
     tree = {
         "asset": {"version": "2.0"},
         "scenes": [{"nodes": [0]}],
         "nodes": [{"mesh": 0, **dict(node)}],
-        "meshes": [{"primitives": [part | ({"indices": 2} if indices else {})]}],
+        "meshes": [{"primitives": [part]}],
         "accessors": [
             {"bufferView": i, "count": len(a), "componentType": 5126, "type": "VEC3"}
             | ({"componentType": 5125, "type": "SCALAR"} if i == 2 else {})
@@ -285,10 +300,8 @@ def gltf(kind, indices=None, mode=4, node=(), change=lambda tree: None):
 
 
 @pytest.mark.parametrize("kind", ["gltf", "glb"])
-@pytest.mark.parametrize(
-    ("mode", "indices"), [(4, [0, 1, 2, 0, 2, 3]), (5, [0, 1, 3, 2]), (6, [1, 2, 3, 0]), (6, None)]
-)
-def test_gltf_triangles_strips_and_fans(kind, mode, indices):
+@pytest.mark.parametrize(("mode", "indices"), [(4, [0, 1, 2, 0, 2, 3]), (5, [0, 1, 3, 2])])
+def test_gltf_triangles_and_strips(kind, mode, indices):
     data = parse_shape(gltf(kind, indices, mode), kind)
     assert (data.pos.tolist(), crosses(data).tolist()) == (PLATE[:4], [[0, 0, 1]] * 2)
     assert data.face.unique().tolist() == [0, 1, 2, 3]
@@ -296,13 +309,13 @@ def test_gltf_triangles_strips_and_fans(kind, mode, indices):
 
 
 def test_gltf_faces_and_normals_follow_a_mirrored_and_stretched_node():
-    data = parse_shape(gltf("glb", mode=6, node={"scale": [-2, 1, 1]}), "glb")
+    data = parse_shape(gltf("glb", node={"scale": [-2, 1, 1]}), "glb")
     assert crosses(data).tolist() == [[0, 0, 2]] * 2
     assert np.allclose(data.normal, np.array([-0.3, 0, 0.8]) / np.hypot(0.3, 0.8))
 
 
 def test_gltf_finds_its_buffer_beside_it(tmp_path):
-    tree = json.loads(gltf("gltf", mode=6))
+    tree = json.loads(gltf("gltf"))
     (tmp_path / "a.bin").write_bytes(base64.b64decode(tree["buffers"][0]["uri"].split(",")[1]))
     tree["buffers"][0]["uri"] = "a.bin"
     (tmp_path / "a.gltf").write_text(json.dumps(tree))
@@ -321,7 +334,8 @@ def with_draco(tree):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (with_draco, "draco.*DracoPy"),
+        (with_draco, "Draco.*DracoPy"),
+        (lambda tree: tree["meshes"][0]["primitives"][0].update(mode=6), "triangle fans"),
         (lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"]), "meshopt"),
         (lambda tree: tree.update(extensionsUsed=["EXT_mesh_gpu_instancing"]), "instancing"),
         (lambda tree: tree["accessors"][0].update(sparse={}), "sparse"),
@@ -366,7 +380,7 @@ def test_a_dtype_that_is_asked_for_is_given():
 
 MIXED = [[0, 1, 2, 3], [1, 4, 5], [1, 5, 2]]
 WHOLE = {form: write(form, PLATE, MIXED) for form in FORMS}
-WHOLE |= {"stl": (BINARY_STL, "stl"), "glb": (gltf("glb", [0, 1, 2, 3], 6), "glb")}
+WHOLE |= {"stl": (BINARY_STL, "stl"), "glb": (gltf("glb"), "glb")}
 WHOLE |= {"ascii stl": (f"solid\n{''.join(LOOPS)}endsolid".encode(), "stl")}
 WHOLE |= {"pts": (f"x y z\n6\n{lines(PLATE)}".encode(), "pts")}
 
@@ -400,11 +414,14 @@ def test_a_damaged_file_is_refused_or_gives_a_valid_shape(form):
 @pytest.mark.parametrize(
     ("form", "old", "new", "cause"),
     [
-        ("obj", b"v 2 1 0", b"v 2 l 0", "'l' .* row 6"),
-        ("obj", b"v 2 1 0", b"v 2 1", "too few numbers in row 6"),
+        ("obj", b"v 2 1 0", b"v 2 l 0", "convert string 'l'"),
+        ("obj", b"v 2 1 0", b"v 2 1", "row 6 with 3 columns"),
         ("obj", b"v 2 1 0", b"v 2 1 1.#QNAN", "QNAN"),
-        ("obj", b"f 1/1", b"f 0/1", "not among its 6"),
-        ("obj", b"f 1/1", b"f -7/1", "not among its 6"),
+        ("obj", b"f 1/1", b"f 0/1", "Line 9"),
+        ("obj", b"f 1/1", b"f -7/1", "Line 9"),
+        ("obj", b"f 1/1", b"f 7/1", "not among its 6"),
+        ("obj", b" 3/1 4/2", b"", "three vertices"),
+        ("obj", b"f 1/1 2/2 3/1 4/2", b"f", "three vertices"),
         ("obj", b"f ", b"surf 0 1 0 1 ", "free-form"),
         ("off", b"4 0 1 2 3 255 0 0", b"4 0 1 2", "fewer corners"),
         ("ascii", b"7 4 0 1 2 3", b"7 4 0 1 2 6", "not among its 6"),

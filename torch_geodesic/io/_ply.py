@@ -1,122 +1,87 @@
-"""PLY files. The header gives the layout, and NumPy reads the values."""
+"""PLY files, with NumPy, because the permissive libraries crash on or misread common ones."""
 
 import re
-from contextlib import suppress
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
+from trimesh.util import triangle_strips_to_faces
 
-from ._geometry import Geometry, checked_corners, ranks, triangulate, unstrip
+from ._geometry import Geometry, triangulate
 
-_HEADER = re.compile(
-    rb"\W*ply\b.*?[\r\n][ \t]*format\s+(ascii|binary_little|binary_big)"
-    rb"(.*?)[\r\n][ \t]*end_header[ \t]*(?:\r\n|\r|\n)",
-    re.DOTALL | re.IGNORECASE,
-)
+_HEADER = re.compile(rb"(?is)\W*ply\b.*?(format\s+(ascii|binary).*?)\send_header[ \t]*(\r\n?|\n)")
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}  # NumPy knows the other spellings, such as "uint8"
-_ALIASES = {"vertex_index": "vertex_indices", "normal_x": "nx", "normal_y": "ny", "normal_z": "nz"}
-_WANTED = {"x", "y", "z", "nx", "ny", "nz", "vertex_indices"}
-_NO_SURFACE = {"edge", "range_grid"}  # these list vertices too
-
-# For each property, the file as seen in its type; for a list, first in the type of its length.
-Properties = dict[str, list[np.ndarray]]
+_LISTS = ("face", "tristrips", "vertex", "edge", "range_grid")  # only two of them are surfaces
 
 
 def parse_ply(content: bytes) -> Geometry:
-    columns, sizes = _read_elements(content)
-    vertex = columns.get("vertex", {})
-    if not {"x", "y", "z"} <= vertex.keys():
+    elements = defaultdict(list)
+    for name, rows in _runs(content):
+        if "corners" in (rows.dtype.names or ()) and name not in _LISTS:
+            raise ValueError(f"its '{name}' rows are neither faces nor triangle strips")
+        elements[name].append(rows)
+    pos, normal, face = _vectors(elements["vertex"], ""), _vectors(elements["vertex"], "n"), None
+    if pos is None:
         raise ValueError("it holds no points with x, y and z")
-    pos, normal = np.stack([vertex[key] for key in "xyz"], axis=1, dtype=np.float64), None
-    if {"nx", "ny", "nz"} <= vertex.keys():
-        normal = np.stack([vertex[f"n{key}"] for key in "xyz"], axis=1, dtype=np.float64)
-    faces = [np.empty((0, 3), np.int64)]
-    for name in sorted(({"face", "tristrips"} & columns.keys()) or sizes.keys() - _NO_SURFACE):
-        if name not in sizes or name not in ("face", "tristrips"):
-            raise ValueError(f"its '{name}' rows are not a face or tristrips with vertex_indices")
-        corners = columns[name]["vertex_indices"]
-        if name == "face":
-            faces.append(triangulate(pos, corners, sizes[name]))
-        else:  # -1 ends a strip, and so does the end of a row
-            corners = np.insert(corners.astype(np.float64), sizes[name].cumsum(), -1)
-            lengths = np.diff(np.flatnonzero(corners == -1), prepend=-1) - 1
-            faces.append(unstrip(checked_corners(corners[corners != -1], len(pos)), lengths))
-    return Geometry(pos, np.concatenate(faces), normal)
+    if runs := [rows["corners"] for rows in elements["face"]]:
+        sizes = np.repeat([run.shape[1] for run in runs], [len(run) for run in runs])
+        face = triangulate(pos, np.concatenate(runs, axis=None), sizes)
+    elif runs := [rows["corners"].astype(np.int64) for rows in elements["tristrips"]]:
+        corners = np.concatenate([np.append(row, -1) for run in runs for row in run])
+        strips = np.split(corners, np.flatnonzero(corners == -1) + 1)  # each ends with -1
+        face = triangulate(pos, triangle_strips_to_faces([s[:-1] for s in strips if len(s) > 3]))
+        face = face[(face != np.roll(face, 1, axis=1)).all(axis=1)]  # the rest stitch strips
+    return pos, face, normal
 
 
-def _read_elements(content: bytes) -> tuple[dict[str, dict], dict[str, np.ndarray]]:
-    """Each element's wanted properties, and the lengths of its lists of vertices."""
-    if not (header := _HEADER.match(content)):
+def _vectors(runs: list[np.ndarray], prefix: str) -> np.ndarray | None:
+    if not runs or f"{prefix}z" not in (runs[0].dtype.names or ()):
+        return None
+    columns = [np.concatenate([rows[prefix + axis] for rows in runs]) for axis in "xyz"]
+    return np.stack(columns, axis=1, dtype=np.float64)
+
+
+def _runs(content: bytes) -> Iterator[tuple[str, np.ndarray]]:
+    """Each element's name and records, in runs whose lists have the same lengths."""
+    if not (match := _HEADER.match(content)):
         raise ValueError("it does not start with a whole PLY header")
-    form, body = header[1].lower(), content[header.end() :]
-    if form == b"ascii":  # from here on, the same as a binary file of doubles
+    header, body, start = match[1].decode(errors="replace").lower(), content[match.end() :], 0
+    if is_text := match[2].lower() == b"ascii":  # from here on, a binary file of doubles
         body = np.array(body.rstrip(b"\0").split(), dtype=np.float64).tobytes()
+    order = ">" if "big" in header.split()[1] else "<"
 
-    def view(name: str) -> np.ndarray:
-        """The value of this type that starts at each byte of the body."""
-        if not re.fullmatch(r"u?int(8|16|32|64)|float(32|64)|" + "|".join(_TYPES), name):
-            raise ValueError(f"its header has the unknown type '{name}'")
-        kind = np.dtype(_TYPES.get(name, name)).newbyteorder(">" if b"big" in form else "<")
-        kind = np.dtype(np.float64) if form == b"ascii" else kind
-        return np.ndarray(max(len(body) - kind.itemsize + 1, 0), kind, body, strides=(1,))
+    def dtype(name: str) -> np.dtype:
+        return np.dtype(float) if is_text else np.dtype(_TYPES.get(name, name)).newbyteorder(order)
 
-    elements: list[tuple[str, int, Properties]] = []
-    for line in header[2].lower().splitlines():
-        match line.decode(errors="replace").split():
-            case ["element", name, count]:
-                elements.append((name, int(count), {}))
-            case ["property", "list", *types, name] | ["property", *types, name] if (
-                elements and types
-            ):
-                elements[-1][2][_ALIASES.get(name, name)] = [view(kind) for kind in types]
-
-    columns: dict[str, dict] = {}
-    sizes, end = {}, 0
-    for name, count, properties in elements:
-        if count == 0:
-            continue
-        try:
-            places, end = _locate(properties, count, end, len(body))
-        except (IndexError, OverflowError, ValueError):
-            raise ValueError(f"it is cut short or damaged in its {count} '{name}' rows") from None
-        columns[name] = {}
-        for key, (start, size) in places.items():
-            values = properties[key][-1]
-            if key == "vertex_indices":
-                sizes[name] = size = np.broadcast_to(size, count)
-                start = np.repeat(start, size) + values.itemsize * ranks(size)
-            columns[name][key] = values[start]
-    if body[end:] if form == b"ascii" else body[end:].strip(b"\0\x1a \t\r\n"):
+    for element in re.split(r"[\r\n]\s*element\s", re.sub(r"vertex_ind\w+", "corners", header))[1:]:
+        name, left = element.split()[0], int(element.split()[1])
+        found = re.findall(r"[\r\n]\s*property\s+(?:list\s+(\w+)\s+)?(\w+)\s+(\S+)", element)
+        properties = [
+            (key, dtype(kind), dtype(size) if size else None) for size, kind, key in found
+        ]
+        while left:
+            try:
+                rows = _run(body, start, min(left, 4096), properties)
+            except (ValueError, OverflowError) as error:
+                raise ValueError(f"it is cut short or damaged in its '{name}' rows") from error
+            yield name, rows
+            start, left = start + rows.nbytes, left - len(rows)
+    if body[start:] if is_text else body[start:].strip(b"\0\x1a \t\r\n"):
         raise ValueError("it holds more data than its header declares")
-    return columns, sizes
 
 
-def _locate(properties: Properties, count: int, start: int, limit: int) -> tuple[dict, int]:
-    """:func:`_walk` of ``count`` rows. An ``IndexError`` if they do not end by ``limit``."""
-    if not 0 < count <= limit - start:
-        raise IndexError
-    with suppress(IndexError, OverflowError):  # Usually all rows are as long as the first.
-        rows = start + (_walk(properties, start)[1] - start) * np.arange(count + 1)
-        places, ends = _walk(properties, rows[:-1])
-        if (ends == rows[1:]).all() and start < rows[-1] <= limit:
-            return places, rows[-1]
-    starts = [start]
-    for _ in range(count):
-        starts.append(_walk(properties, starts[-1])[1])
-    if not start < starts[-1] <= limit:
-        raise IndexError
-    return _walk(properties, np.array(starts[:-1]))[0], starts[-1]
-
-
-def _walk(properties: Properties, at: Any) -> tuple[dict, Any]:
-    """Each wanted property's start and size, and the end, of the row or rows that start ``at``."""
-    places = {}
-    for name, (*length, values) in properties.items():
-        size: Any = 1
-        if length:
-            size, at = np.int64(length[0][at]), at + length[0].itemsize
-        if name in _WANTED:
-            places[name] = at, size
-        at = at + size * values.itemsize
-    return places, at
+def _run(body: bytes, start: int, most: int, properties: list[tuple]) -> np.ndarray:
+    """The record at ``start``, and the following ones for as long as they have its layout."""
+    fields: list[tuple] = []
+    for key, kind, length in properties:
+        shape = []
+        if length is not None:
+            shape = [int(np.frombuffer(body, length, 1, start + np.dtype(fields).itemsize)[0])]
+            fields.append((f"{key} size", length))
+        fields.append((key, kind, tuple(shape)))
+    fit = (len(body) - start) // (record := np.dtype(fields)).itemsize
+    rows = np.frombuffer(body, record, max(1, min(most, fit)), start)
+    for sizes in [rows[key] for key, *_ in fields if key.endswith(" size")]:
+        rows = rows[: (sizes != sizes[0]).argmax() or None]
+    return rows

@@ -8,10 +8,11 @@ import torch
 from torch_geometric.data import Data
 
 from ._geometry import first_copies
+from ._obj import parse_obj
+from ._off import parse_off
 from ._ply import parse_ply
 from ._scene import parse_scene, parse_stl
 from ._table import parse_cloud
-from ._text import parse_obj, parse_off
 
 _TABLES = ("asc", "csv", "pts", "tsv", "txt", "xyz", "xyzn", "xyzrgb")
 _PARSERS = {"obj": parse_obj, "off": parse_off, "ply": parse_ply, "stl": parse_stl}
@@ -44,7 +45,10 @@ def _parse(content: bytes, file_type: str, dtype: torch.dtype | None, path: Path
     if not content:
         raise ValueError("it is empty")
     parse = _PARSERS.get(file_type := file_type.lower())
-    pos, face, normal = parse(content) if parse else parse_scene(content, file_type, path)
+    try:
+        pos, face, normal = parse(content) if parse else parse_scene(content, file_type, path)
+    except Exception as error:  # parsers fail on a bad file with errors of every type
+        raise ValueError(str(error) if type(error) is ValueError else repr(error)) from error
     if not len(pos):
         raise ValueError("it holds no points")
     dtype = dtype or (torch.float32 if _fits_float32(pos) else torch.float64)
