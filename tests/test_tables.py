@@ -32,6 +32,8 @@ TABLES = {
     "semicolons": ROWS.replace(" ", ";"),
     "decimal commas": "X [m];Y [m];Z [m]\n" + ROWS.replace(" ", ";").replace(".", ","),
     "empty cells": "x,y,z,\n" + CSV.replace("\n", ",\n") + ",,,\n",
+    "empty column": "x,y,z,note\n" + CSV.replace("\n", ",\n"),
+    "spaces in names": "Point ID\tX\tY\tZ\n7\t0.5\t2\t3\n8\t4\t-5.25\t6\n",
     "index": ",x,y,z\n0,0.5,2,3\n1,4,-5.25,6\n",
     "survey": "Point,Northing,Easting,Elevation\nA1,2,0.5,3\nA2,-5.25,4,6\n",
     "other order": "# columns: height z y x\n9 3 2 0.5\n9 6 -5.25 4\n",

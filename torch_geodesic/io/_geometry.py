@@ -15,9 +15,9 @@ def first_copies(pos: np.ndarray) -> np.ndarray:
 
 def triangulate(pos: np.ndarray, corners: np.ndarray, sizes: np.ndarray | int = 3) -> np.ndarray:
     """The triangles of polygons laid end to end in ``corners``, in their order and winding."""
-    if not ((corners >= 0) & (corners < len(pos)) & (corners == corners.round())).all():
+    given, corners, sizes = corners, corners.astype(np.int64), np.asarray(sizes, np.int64)
+    if not ((given >= 0) & (given < len(pos)) & (given == corners)).all():
         raise ValueError(f"a face names a vertex that is not among its {len(pos)}")
-    corners, sizes = corners.astype(np.int64), np.asarray(sizes, np.int64)
     if (sizes == 3).all():
         return corners.reshape(-1, 3)
     starts, counts = sizes.cumsum() - sizes, np.maximum(sizes - 2, 0)

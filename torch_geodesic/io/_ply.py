@@ -12,14 +12,14 @@ from ._geometry import Geometry, triangulate
 _HEADER = re.compile(rb"(?is)\W*ply\b.*?(format\s+(ascii|binary).*?)\send_header[ \t]*(\r\n?|\n)")
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8"}  # NumPy knows the other spellings, such as "uint8"
-_LISTS = ("face", "tristrips", "vertex", "edge", "range_grid")  # only two of them are surfaces
+_SURFACES, _OTHERS = ("face", "tristrips"), ("vertex", "edge", "range_grid")
 
 
 def parse_ply(content: bytes) -> Geometry:
     elements = defaultdict(list)
     for name, rows in _runs(content):
-        if "corners" in (rows.dtype.names or ()) and name not in _LISTS:
-            raise ValueError(f"its '{name}' rows are neither faces nor triangle strips")
+        if name not in _OTHERS and ("corners" in (rows.dtype.names or ())) != (name in _SURFACES):
+            raise ValueError(f"its '{name}' rows are not faces or strips with vertex_indices")
         elements[name].append(rows)
     pos, normal, face = _vectors(elements["vertex"], ""), _vectors(elements["vertex"], "n"), None
     if pos is None:
@@ -46,13 +46,13 @@ def _runs(content: bytes) -> Iterator[tuple[str, np.ndarray]]:
     """Each element's name and records, in runs whose lists have the same lengths."""
     if not (match := _HEADER.match(content)):
         raise ValueError("it does not start with a whole PLY header")
-    header, body, start = match[1].decode(errors="replace").lower(), content[match.end() :], 0
+    header, body, start = match[1].decode(errors="replace"), content[match.end() :], 0
     if is_text := match[2].lower() == b"ascii":  # from here on, a binary file of doubles
         body = np.array(body.rstrip(b"\0").split(), dtype=np.float64).tobytes()
-    order = ">" if "big" in header.split()[1] else "<"
+    order = ">" if "big" in header.split()[1].lower() else "<"
 
     def dtype(name: str) -> np.dtype:
-        return np.dtype(float) if is_text else np.dtype(_TYPES.get(name, name)).newbyteorder(order)
+        return np.dtype("f8" if is_text else order + np.dtype(_TYPES.get(name, name)).str[1:])
 
     for element in re.split(r"[\r\n]\s*element\s", re.sub(r"vertex_ind\w+", "corners", header))[1:]:
         name, left = element.split()[0], int(element.split()[1])
@@ -63,7 +63,7 @@ def _runs(content: bytes) -> Iterator[tuple[str, np.ndarray]]:
         while left:
             try:
                 rows = _run(body, start, min(left, 4096), properties)
-            except (ValueError, OverflowError) as error:
+            except (ValueError, ArithmeticError) as error:
                 raise ValueError(f"it is cut short or damaged in its '{name}' rows") from error
             yield name, rows
             start, left = start + rows.nbytes, left - len(rows)

@@ -54,7 +54,7 @@ def parse_cloud(content: bytes) -> Geometry:
     header, rows, sep = _split(content)
     if (width := len(rows[0].split(sep))) < 3:
         raise ValueError(f"expected x, y and z on each line, got '{rows[0][:80]}'")
-    columns = _named_columns(header, width, sep) or _unnamed_columns(rows[:100], width, sep)
+    columns = _named_columns(header, width) or _unnamed_columns(rows[:100], width, sep)
     table = numbers(rows, columns, sep=sep)
     return table[:, :3], None, table[:, 3:] if len(columns) > 3 else None
 
@@ -83,19 +83,21 @@ def _is_row(line: str) -> bool:
     return (any(numeric[:1]) or 2 * sum(numeric) > len(numeric)) and not _COMMENT.match(line)
 
 
-def _named_columns(header: list[str], width: int, sep: str | None) -> list[int]:
+def _named_columns(header: list[str], width: int) -> list[int]:
     """The columns of x, y and z, and of any normal, if a line of the header names them."""
     unclear = False
     for line in reversed(header):
         bare = re.sub(
             r"^\s*(#|//)+(.*:\s)?|\[.*?\]|\(.*?\)", "", line.lower().replace("normal", "n")
         )
+        sep = next((sep for sep in ";,\t" if sep in bare), None)
         names = [re.sub(r"[\W_]", "", name) for name in bare.split(sep)]
         xyz, survey, normal = ([*map(names.index, a)] if {*a} <= {*names} else [] for a in _AXES)
         if len(names) == width and (xyz or survey):
             return (xyz or survey) + normal
-        # Any other line is a title or a comment, unless it may name other columns.
-        unclear |= ({"x", "y"} <= {*names} or len(names) == width > 3) and not _COMMENT.match(line)
+        # Any other line is a title, unless it casts doubt on the first three columns.
+        if not _COMMENT.match(line) and (xyz != [0, 1, 2] or len(names) < width):
+            unclear |= {"x", "y"} <= {*names} or len(names) == width > 3
     if unclear:
         raise ValueError(
             f"its header does not say which of {width} columns are x, y and z; "
