@@ -68,6 +68,11 @@ def test_normals_are_found_by_name_or_by_length(text):
     assert (data.pos.tolist(), data.normal.tolist()) == (POS, [[0, 0, 1], [0, -1, 0]])
 
 
+def test_signed_normals_may_have_any_length():
+    data = parse_shape(b"0.5 2 3 -3 5 0 \n4 -5.25 6 3 -5 0.5 \n", "xyz")
+    assert data.normal.tolist() == [[-3, 5, 0], [3, -5, 0.5]]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

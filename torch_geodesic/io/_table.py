@@ -107,10 +107,11 @@ def _named_columns(header: list[str], width: int) -> list[int]:
 
 
 def _unnamed_columns(rows: list[str], width: int, sep: str | None) -> list[int]:
-    """Normals, next to the point or last, are told from colours by their length."""
+    """Normals, next to the point or last, are told from colours by their length or their signs."""
     for columns in (range(3, 6), range(width - 3, width)) if width >= 6 else ():
         with suppress(ValueError):
-            length = np.linalg.norm(numbers(rows, columns, sep=sep), axis=1)
-            if (length > 0).any() and np.allclose(length[length > 0], 1, atol=0.02):
+            length = np.linalg.norm(part := numbers(rows, columns, sep=sep), axis=1)
+            signed = width == 6 and (part < 0).any(axis=0).sum() >= 2  # MeshLab's have any length
+            if signed or (length.any() and np.allclose(length[length > 0], 1, atol=0.02)):
                 return [0, 1, 2, *columns]
     return [0, 1, 2]
