@@ -40,7 +40,8 @@ nb::ndarray<nb::numpy, T> to_array(std::vector<T> values) {
   return {owned.data(), {owned.size()}, owner};
 }
 
-nb::object to_arrays(Graph graph) {
+template <class Real>
+nb::object to_arrays(CompressedRows<Real> graph) {
   return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
                         to_array(std::move(graph.length)));
 }
@@ -58,19 +59,38 @@ nb::object build_graph(Rows<double> pos, Rows<int64_t> face, std::optional<Rows<
                    most_faces},
                   threads);
   }
-  return to_arrays(std::move(graph));
+  return to_arrays<double>(std::move(graph));
 }
 
-nb::object restore_graph(Array<double, -1, -1> pos, Array<int64_t, -1> ptr,
-                         Array<int64_t, 2, -1> edge_index, Array<double, -1> stretch) {
-  const int64_t edges = edge_index.shape(1);
-  std::optional<Graph> graph;
+Nodes to_nodes(const Array<double, -1, -1>& pos, const Array<int64_t, -1>& ptr) {
+  return {pos.data(), int64_t(pos.shape(1)), ptr.data(), int64_t(ptr.size()) - 1};
+}
+
+template <class Restore>
+nb::object arrays_or_none(Restore restore) {
+  decltype(restore()) graph;
   {
     nb::gil_scoped_release release;
-    graph = restore({pos.data(), int64_t(pos.shape(1)), ptr.data(), edge_index.data(),
-                     edge_index.data() + edges, stretch.data(), int64_t(ptr.size()) - 1, edges});
+    graph = restore();
   }
   return graph ? to_arrays(std::move(*graph)) : nb::none();
+}
+
+template <class Real>
+nb::object restore_graph(Array<double, -1, -1> pos, Array<int64_t, -1> ptr, Array<int, -1, 2> ends,
+                         Array<Real, -1, 2> measures, Array<int64_t, -1, 3> examples,
+                         Array<double, 2, 2> limits) {
+  return arrays_or_none([&] {
+    return restore<Real>(to_nodes(pos, ptr), {ends.data(), measures.data(), examples.data()},
+                         {limits(0, 0), limits(0, 1)}, {limits(1, 0), limits(1, 1)});
+  });
+}
+
+nb::object restore_graph_v1(Array<double, -1, -1> pos, Array<int64_t, -1> ptr,
+                            Array<int64_t, 2, -1> edge_index, Array<double, -1> stretch) {
+  const int64_t edges = edge_index.shape(1), *low = edge_index.data();
+  return arrays_or_none(
+      [&] { return restore_v1(to_nodes(pos, ptr), edges, low, low + edges, stretch.data()); });
 }
 
 }  // namespace
@@ -81,5 +101,7 @@ NB_MODULE(_mesh, m) {
   m.def("build_graph", &geodesic::mesh::build_graph, "pos"_a, "face"_a, "points"_a.none(),
         "tolerance"_a, "join"_a, "bridge"_a, "max_gap"_a, "max_edge_length"_a, "snap"_a,
         "epsilon"_a, "most_faces"_a, "threads"_a);
-  m.def("restore_graph", &geodesic::mesh::restore_graph);
+  m.def("restore_graph", &geodesic::mesh::restore_graph<float>);
+  m.def("restore_graph", &geodesic::mesh::restore_graph<double>);
+  m.def("restore_graph_v1", &geodesic::mesh::restore_graph_v1);
 }

@@ -4,7 +4,8 @@ namespace geodesic::mesh {
 
 // Counting sorts only. Edges are bucketed by their higher end and cleared of repeats. Writing the
 // buckets out in order sorts each row's higher columns, and mirroring those sorts its lower ones.
-Graph::Graph(int num_nodes, EdgeLists edges) : rowptr(num_nodes + 1, 0) {
+Graph::Graph(int num_nodes, EdgeLists edges) {
+  rowptr.assign(num_nodes + 1, 0);
   std::vector<int64_t> end(num_nodes + 1, 0);
   for (const auto& list : edges) {
     for (const Edge& e : list) ++end[std::max(e.a, e.b) + 1];

@@ -8,17 +8,26 @@ namespace geodesic::mesh {
 // Edges as the threads found them. Neither their order nor their direction matters.
 using EdgeLists = std::vector<std::vector<Edge>>;
 
-struct Graph {
+template <class Real>
+struct CompressedRows {
   std::vector<int64_t> rowptr{0};
   std::vector<int> col;
-  std::vector<double> length;
+  std::vector<Real> length;
+};
 
+struct Graph : CompressedRows<double> {
   Graph() = default;
   // Holds each edge in both directions, in rows sorted by column. Of repeated edges it keeps the
   // shortest, and it drops loops.
   Graph(int num_nodes, EdgeLists edges);
 
   int num_nodes() const { return int(rowptr.size()) - 1; }
+
+  // The first edge of row `node` whose column is at least `other`, or the end of the row.
+  int64_t lower_bound(int node, int other) const {
+    return std::lower_bound(col.data() + rowptr[node], col.data() + rowptr[node + 1], other) -
+           col.data();
+  }
 };
 
 }  // namespace geodesic::mesh

@@ -1,36 +1,148 @@
 #include "restore.h"
 
-namespace geodesic::mesh {
+#include <cstring>
 
-std::optional<Graph> restore(const Stored& stored) {
-  const auto& [pos, dim, ptr, low, high, stretch, examples, edges] = stored;
-  const int64_t nodes = ptr[examples];
-  Graph graph;
-  graph.rowptr.assign(nodes + 1, 0);
-  for (int64_t e = 0, example = 0; e < edges; ++e) {
-    const int64_t a = low[e], b = high[e];
-    if (a < 0 || a >= b || b >= nodes) return {};
-    if (e > 0 && std::pair(low[e - 1], high[e - 1]) >= std::pair(a, b)) return {};
-    while (ptr[example + 1] <= a) ++example;
-    if (b >= ptr[example + 1] || !(stretch[e] > 0)) return {};
-    ++graph.rowptr[a + 1], ++graph.rowptr[b + 1];
+namespace geodesic::mesh {
+namespace {
+
+using Ends = std::pair<int64_t, int64_t>;
+
+double chord(const Nodes& nodes, int64_t a, int64_t b) {
+  const double *p = nodes.pos + a * nodes.dim, *q = nodes.pos + b * nodes.dim;
+  if (nodes.dim == 3) return norm(Vec3{p[0] - q[0], p[1] - q[1], p[2] - q[2]});
+  double sum = 0;
+  for (int64_t axis = 0; axis < nodes.dim; ++axis) sum += (p[axis] - q[axis]) * (p[axis] - q[axis]);
+  return std::sqrt(sum);
+}
+
+template <class To, class From>
+To bits_as(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+uint64_t checksum(const double* begin, const double* end) {
+  // With the sign, as torch shifts.
+  const auto fold = [](uint64_t word, int by) { return word ^ uint64_t(int64_t(word) >> by); };
+  uint64_t sum = 0;
+  for (; begin != end; ++begin) {
+    sum += fold(fold(bits_as<uint64_t>(*begin), 32) * 0x2545f4914f6cdd1dull, 29);
+  }
+  return sum;
+}
+
+// Returns the size of one example, and writes its points from the first, in units of that size.
+double normalise(const double* pos, int64_t count, int64_t dim, double* unit) {
+  double extent = 0, farthest2 = 0;
+  for (int64_t i = 0; i < count * dim; i += dim) {
+    for (int64_t axis = 0; axis < dim; ++axis) {
+      extent = std::max(extent, std::abs(unit[i + axis] = pos[i + axis] - pos[axis]));
+    }
+  }
+  if (extent == 0) return 0;
+  for (int64_t i = 0; i < count * dim; i += dim) {
+    double sum = 0;
+    for (int64_t j = i; j < i + dim; ++j) sum += (unit[j] / extent) * (unit[j] / extent);
+    farthest2 = std::max(farthest2, sum);
+  }
+  const double size = extent * std::sqrt(farthest2);
+  for (int64_t i = 0; i < count * dim; ++i) unit[i] /= size;
+  return size;
+}
+
+// `ends_of(example, edge)` counts nodes through the batch. `length_of(example, edge, chord)` may
+// give NaN to refuse.
+template <class Real, class EndsOf, class LengthOf>
+std::optional<CompressedRows<Real>> assemble(const Nodes& nodes, const int64_t* edge_ptr,
+                                             EndsOf ends_of, LengthOf length_of) {
+  CompressedRows<Real> graph;
+  graph.rowptr.assign(nodes.ptr[nodes.examples] + 1, 0);
+  for (int64_t example = 0; example < nodes.examples; ++example) {
+    const int64_t first = nodes.ptr[example], last = nodes.ptr[example + 1];
+    for (int64_t e = edge_ptr[example], previous = -1; e < edge_ptr[example + 1]; ++e) {
+      const auto [a, b] = ends_of(example, e);
+      if (a < first || a >= b || b >= last || (a << 32 | b) <= previous) return {};
+      previous = a << 32 | b;
+      ++graph.rowptr[a + 1], ++graph.rowptr[b + 1];
+    }
   }
   std::partial_sum(graph.rowptr.begin(), graph.rowptr.end(), graph.rowptr.begin());
 
   // In this order a row gets its lower columns first, and both halves come out sorted.
-  graph.col.resize(2 * edges), graph.length.resize(2 * edges);
+  graph.col.resize(graph.rowptr.back()), graph.length.resize(graph.rowptr.back());
   std::vector<int64_t> cursor(graph.rowptr);
-  for (int64_t e = 0; e < edges; ++e) {
-    const int64_t a = low[e], b = high[e], forth = cursor[a]++, back = cursor[b]++;
-    double chord2 = 0;
-    for (int64_t axis = 0; axis < dim; ++axis) {
-      const double offset = pos[a * dim + axis] - pos[b * dim + axis];
-      chord2 += offset * offset;
+  for (int64_t example = 0; example < nodes.examples; ++example) {
+    for (int64_t e = edge_ptr[example]; e < edge_ptr[example + 1]; ++e) {
+      const auto [a, b] = ends_of(example, e);
+      const double length = length_of(example, e, chord(nodes, a, b));
+      if (!(length <= std::numeric_limits<Real>::max())) return {};
+      const int64_t forth = cursor[a]++, back = cursor[b]++;
+      graph.col[forth] = int(b), graph.col[back] = int(a);
+      graph.length[forth] = graph.length[back] = Real(length);
     }
-    graph.col[forth] = int(b), graph.col[back] = int(a);
-    graph.length[forth] = graph.length[back] = stretch[e] * std::sqrt(chord2);
   }
   return graph;
+}
+
+}  // namespace
+
+template <class Real>
+std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Real>& stored,
+                                            Limit if_moved, Limit if_same) {
+  struct Change {
+    double size, scale;
+    Limit limit;
+  };
+  std::vector<Change> change;
+  std::vector<int64_t> edge_ptr{0};
+  std::vector<double> unit(nodes.ptr[nodes.examples] * nodes.dim);
+  for (int64_t example = 0; example < nodes.examples; ++example) {
+    const int64_t* record = stored.examples + 3 * example;
+    const int64_t count = nodes.ptr[example + 1] - nodes.ptr[example];
+    const int64_t start = nodes.ptr[example] * nodes.dim;
+    const double* pos = nodes.pos + start;
+    const double size = normalise(pos, count, nodes.dim, unit.data() + start);
+    const double built_size = bits_as<double>(record[1]);
+    const bool same = checksum(pos, pos + count * nodes.dim) == uint64_t(record[2]);
+    change.push_back({size, size / built_size, same ? if_same : if_moved});
+    if (built_size == 0) change.back().scale = 1, change.back().limit.slack = kInfinity;
+    edge_ptr.push_back(edge_ptr.back() + record[0]);
+  }
+
+  const auto ends_of = [&](int64_t example, int64_t e) {
+    const int64_t first = nodes.ptr[example];
+    return Ends(first + stored.ends[2 * e], first + stored.ends[2 * e + 1]);
+  };
+  const auto length_of = [&](int64_t example, int64_t e, double exact_chord) -> double {
+    const auto& [size, scale, limit] = change[example];
+    const double length = scale * stored.measures[2 * e], before = stored.measures[2 * e + 1];
+    const double now = Real(exact_chord);
+    if (!(length >= 0 && before >= 0 && now <= limit.growth * before + limit.slack)) return NAN;
+    const double rate = std::min(size, length / before);  // `size` if the other is NaN
+    return std::max(length + rate * (now - before), 0.0) + 0.0;  // never -0
+  };
+  return assemble<Real>({unit.data(), nodes.dim, nodes.ptr, nodes.examples}, edge_ptr.data(),
+                        ends_of, length_of);
+}
+
+template std::optional<CompressedRows<float>> restore(const Nodes&, const Stored<float>&, Limit,
+                                                      Limit);
+template std::optional<CompressedRows<double>> restore(const Nodes&, const Stored<double>&, Limit,
+                                                       Limit);
+
+std::optional<CompressedRows<double>> restore_v1(const Nodes& nodes, int64_t edges,
+                                                 const int64_t* low, const int64_t* high,
+                                                 const double* stretch) {
+  // Unsorted edges give wrong ranges, but each edge is still in one, where it is then refused.
+  std::vector<int64_t> edge_ptr(nodes.examples + 1, edges);
+  edge_ptr[0] = 0;
+  for (int64_t example = 1, e = 0; example < nodes.examples; edge_ptr[example++] = e) {
+    while (e < edges && low[e] < nodes.ptr[example]) ++e;
+  }
+  return assemble<double>(
+      nodes, edge_ptr.data(), [&](int64_t, int64_t e) { return Ends(low[e], high[e]); },
+      [&](int64_t, int64_t e, double now) { return stretch[e] > 0 ? stretch[e] * now : NAN; });
 }
 
 }  // namespace geodesic::mesh

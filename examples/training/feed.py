@@ -97,7 +97,7 @@ def kept_points(data: Batch, geodesic: bool) -> tuple[Data, Surface | None]:
 
 
 def has_surface(shape: Data) -> bool:
-    return stored.KEYS[0] in shape
+    return stored.is_stored(shape)
 
 
 def _share(items: list[int], rank: int, world: int) -> list[int]:

@@ -1,5 +1,6 @@
 """The mesh builder, and the quick way back from a stored surface. Both run on the CPU, untraced."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from .records import Cloud, Graph, Side
 _builder = import_module("._mesh", __package__)
 
 JOIN = ("none", "parts", "all")
-BRIDGE = ("none", "shortest", "all")
+BRIDGE = ("none", "shortest", "all", "objects")
 
 
 class MeshSettings(NamedTuple):
@@ -116,18 +117,49 @@ def graph_from_mesh(
 
 @torch.compiler.disable
 def graph_from_stored(
-    pos: Tensor, batch: Tensor | None, edge_index: Tensor, stretch: Tensor
+    pos: Tensor,
+    batch: Tensor | None,
+    ptr: Tensor,
+    stored: Sequence[Tensor],
+    limits: Sequence[tuple[float, float]],
 ) -> Graph | None:
-    """The graph with lengths ``stretch [E]`` times the chords, if ``csrc/mesh/restore.h`` can.
+    """The graph, if ``restore`` of ``csrc/mesh/restore.h`` can make it.
 
-    The points and indices are as ``checks`` leaves them.
+    The points are as ``checks`` leaves them, and ``ptr`` leaves out the empty examples.
     """
     if not pos.is_cpu:
         return None
-    ((nodes, ptr),) = cpu.prepare([Side(pos, batch, "pos", "batch")], None, None, 0).clouds
-    arguments = nodes.double(), ptr, edge_index, stretch.detach().double().contiguous()
-    arrays = _builder.restore_graph(*(argument.numpy() for argument in arguments))
-    return arrays and soundness.vouch_for(_as_graph(Cloud(nodes, ptr), *arrays))
+    cloud = _cloud(pos, batch)
+    arguments = (tensor.numpy() for tensor in (cloud.pos.double(), ptr, *stored))
+    arrays = _builder.restore_graph(*arguments, np.array(limits))
+    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+
+
+@torch.compiler.disable
+def graph_from_stored_v1(
+    pos: Tensor, batch: Tensor | None, edge_index: Tensor, stretch: Tensor
+) -> Graph | None:
+    """The graph with lengths ``stretch [E]`` times the chords, if ``restore_v1`` can make it."""
+    if not pos.is_cpu:
+        return None
+    cloud = _cloud(pos, batch)
+    arguments = cloud.pos.double(), cloud.ptr, edge_index, stretch.double().contiguous()
+    arrays = _builder.restore_graph_v1(*(argument.numpy() for argument in arguments))
+    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+
+
+def chords(pos: Tensor, edge_index: Tensor) -> Tensor:
+    """In float64 and summed axis by axis, as in ``csrc/mesh/restore.cpp``."""
+    axes = pos.t().contiguous().double()
+    squares = axes.new_zeros(edge_index.size(1))
+    for axis in axes:
+        offset = axis.index_select(0, edge_index[0]).sub_(axis.index_select(0, edge_index[1]))
+        squares += offset.square_()
+    return squares.sqrt_()
+
+
+def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
+    return cpu.prepare([Side(pos, batch, "pos", "batch")], None, None, 0).clouds[0]
 
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:

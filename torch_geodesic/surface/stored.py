@@ -1,83 +1,169 @@
-"""A surface as three attributes of a PyG ``Data``. Users' caches hold these: never change them.
+"""A surface as attributes of a PyG ``Data``. Users' caches hold these: never change them.
 
-- ``surface_edge_index [2, E]``: each edge, in one direction or both.
-- ``surface_edge_stretch [E]``: its length over the straight distance between its ends, or 1 where
-  that is 0. Lengths therefore follow ``pos`` through scaling and rotation.
-- ``surface_node [N, 2]``: each node's number within its example, and that example's size. A
-  transform that drops or reorders points does the same to these rows, and so gives itself away.
+``docs/transforms.md`` gives the format. Its tensors sit in a dictionary, which PyG batches, moves
+and saves but never takes for an attribute of the user's nodes or edges. Only ``surface_node`` is
+meant to be one: a transform that drops or reorders points does the same to its rows, and so gives
+itself away.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks, library
-from .._native.mesh import graph_from_stored
+from .._native import checks, launcher, library
+from .._native.mesh import chords, graph_from_stored
+from . import stored_v1
 
-KEYS = ("surface_edge_index", "surface_edge_stretch", "surface_node")
+KEYS = ("surface_graph", "surface_node")
+_COLUMNS = {"ends": 2, "measures": 2, "examples": 3}
 
-# Ends that all but coincide cannot carry a length: rounding `pos` would change it at random.
-_MAX_STRETCH, _LEAST_CHORD = 1000, 1e-5
+# An edge is torn if its chord, in units of the example's size, exceeds `growth * chord + slack`.
+# No augmentation pulls neighbours as far apart as the first pair allows. The second holds while the
+# points are the very same set, and so at most reordered. It allows only for a cast to bfloat16.
+_LIMITS = ((2.0, 1 / 3), (1.01, 1e-6))
+
+
+class _Nodes(NamedTuple):
+    unit: Tensor  # [N, D] float64, from each example's first point and in units of its size
+    size: Tensor  # [B] float64, from the first point to the farthest; no rotation changes it
+    checksum: Tensor  # [B], of the coordinates in any order
 
 
 def is_stored(data: Data) -> bool:
-    return any(key in data for key in KEYS)
+    return not {*KEYS, *stored_v1.KEYS}.isdisjoint(data.keys())
 
 
 def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
-    """Stores edges that are given in both directions, once each."""
+    """Stores edges that are given sorted and in both directions, once each."""
+    ptr = ptr.unique_consecutive()  # An empty example leaves no trace in `batch`.
+    example, numbering = _number(ptr)
+    nodes = _measure(checks.conform_cloud(data.pos.detach(), None).pos, ptr, example)
     once = edge_index[0] < edge_index[1]
     edge_index, length = edge_index[:, once], length[once]
-    chords = _chords(data.pos, edge_index)
-    stretch = (length / chords).nan_to_num(nan=1.0, posinf=torch.inf)
-    size = data.pos.detach()[edge_index[0]].unsqueeze(-1).flatten(1).abs().amax(dim=1) + length
-    kept = (stretch <= _MAX_STRETCH) | (chords > _LEAST_CHORD * size)
-    data.surface_edge_index = edge_index[:, kept]
-    data.surface_edge_stretch = stretch[kept].to(length.dtype)
-    data.surface_node = _numbering(ptr)
+    owner = example[edge_index[0]]
+    num_edges = owner.bincount(minlength=len(ptr) - 1)
+    data.surface_node = numbering
+    data.surface_graph = {
+        "ends": (edge_index - ptr[owner]).t().int().contiguous(),
+        "measures": torch.stack([length, chords(nodes.unit, edge_index).to(length.dtype)], dim=1),
+        # As bits, the size comes whole through a cast of the floating-point attributes.
+        "examples": torch.stack([num_edges, nodes.size.view(torch.long), nodes.checksum], dim=1),
+    }
+    for key in stored_v1.KEYS:
+        data[key] = None
+
+
+def upgrade(data: Data) -> Data:
+    """Rewrites a surface of the first format in the present one, and returns ``data``."""
+    if any(key in data for key in stored_v1.KEYS):
+        _, ptr, rowptr, col, length = read(data)
+        write(data, ptr, torch.stack([rowptr.diff().repeat_interleave(), col.long()]), length)
+    return data
 
 
 def read(data: Data) -> Sequence[Tensor]:
     """The tensors of the stored surface at the present ``pos``."""
-    if missing := [key for key in KEYS if key not in data]:
+    present = set(data.keys())
+    is_v1 = not present.isdisjoint(stored_v1.KEYS)
+    keys = (*stored_v1.KEYS, "surface_node") if is_v1 else KEYS
+    if missing := [key for key in keys if key not in present]:
         raise _stale(f"has lost {' and '.join(missing)}")
-    edge_index, stretch, numbering = (data[key] for key in KEYS)
-    pos, batch, *_ = checks.conform_cloud(data.pos.detach(), data.batch)
-    checks.same_device(pos=pos, **{key: data[key] for key in KEYS})
+    pos, batch, *_ = checks.conform_cloud(data.pos.detach(), getattr(data, "batch", None))
+    numbering = data.surface_node
+    checks.same_device(pos=pos, surface_node=numbering)
     if numbering.dim() > 0 and len(numbering) != len(pos):
         raise _stale(f"was built on {len(numbering)} points, but 'pos' has {len(pos)}")
-    size = torch.tensor([len(pos)])
+    count = torch.tensor([len(pos)] if len(pos) else [], dtype=torch.long)
     if batch is not None:
-        size = batch.unique_consecutive(return_counts=True)[1]
-    ptr = torch.cat([size.new_zeros(1), size.cumsum(0)]).to(pos.device)
-    if not torch.equal(numbering, _numbering(ptr)):
+        count = batch.unique_consecutive(return_counts=True)[1]
+    ptr = torch.cat([count.new_zeros(1), count.cumsum(0)]).to(pos.device)
+    example, expected = _number(ptr, len(pos))
+    if not torch.equal(numbering, expected):
         raise _stale("is stale: points were dropped, repeated or reordered after it was built")
-    if stretch.dim() != 1 or stretch.is_complex() or edge_index.shape != (2, len(stretch)):
-        raise _stale("has edges and stretches that do not match")
-    edge_index = checks.indices(edge_index, "surface_edge_index")
-    if graph := graph_from_stored(pos, batch, edge_index, stretch):
+    if is_v1:
+        return stored_v1.read(data, pos, batch, _stale)
+    tensors = _checked(data.surface_graph, pos, len(count))
+    if graph := graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
         return graph
-    checks.all_in_range(edge_index, len(pos), "surface_edge_index")
-    return library.from_edges(pos, batch, edge_index, stretch.detach() * _chords(pos, edge_index))
+    return library.from_edges(pos, batch, *_restore(_measure(pos, ptr, example), ptr, *tensors))
 
 
-def _chords(pos: Tensor, edge_index: Tensor) -> Tensor:
-    """In float64 and summed axis by axis, as in ``csrc/mesh/restore.cpp``."""
-    axes = pos.detach().reshape(len(pos), pos.shape[1:].numel()).t().contiguous().double()
-    squares = axes.new_zeros(edge_index.size(1))
-    for axis in axes:
-        offset = axis.index_select(0, edge_index[0]).sub_(axis.index_select(0, edge_index[1]))
-        squares += offset.square_()
-    return squares.sqrt_()
+def _restore(
+    nodes: _Nodes, ptr: Tensor, ends: Tensor, measures: Tensor, examples: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The edges and their lengths, on any device. ``csrc/mesh/restore.cpp`` is the quick twin."""
+    num_edges, built_size, checksum = examples.t().contiguous()
+    built_size = built_size.view(torch.double)
+    growth, slack = nodes.size.new_tensor(_LIMITS)[(checksum == nodes.checksum).long()].t()
+    has_size = built_size != 0
+    scale, slack = (nodes.size / built_size).where(has_size, 1), slack.where(has_size, torch.inf)
+
+    owner = torch.repeat_interleave(num_edges, output_size=len(ends))
+    size, scale, growth, slack = torch.stack([nodes.size, scale, growth, slack])[:, owner]
+    inside = (ends >= 0) & (ends < ptr.diff()[owner, None])
+    edge_index = ends.where(inside, 0).t() + ptr[owner]
+    length, before = scale * measures[:, 0], measures[:, 1].double()
+    now = chords(nodes.unit, edge_index).to(measures.dtype).double()
+    is_sound = inside.all() & (measures >= 0).all()
+    is_torn = (now > growth * before + slack).any()
+    sound, torn = launcher.fetch(torch.stack([is_sound, is_torn]))
+    if not sound:
+        raise _stale("has an edge that leaves its example, or a length that is negative or NaN")
+    if torn:
+        raise _stale("is stale: points were reordered, or moved far from their neighbours")
+    # What an edge has beyond its chord follows the size of the whole example, so it needs no chord
+    # to carry it. An edge that is shorter than its chord stays in proportion to that.
+    return edge_index, (length + size.fmin(length / before) * (now - before)).clamp(min=0)
 
 
-def _numbering(ptr: Tensor) -> Tensor:
-    size = ptr.diff()
-    example = torch.repeat_interleave(size)
-    node = torch.arange(len(example), device=ptr.device)
-    return torch.stack([node - ptr[example], size[example]], dim=1)
+def _checked(graph: Mapping[str, Tensor], pos: Tensor, num_examples: int) -> list[Tensor]:
+    """The tensors of ``surface_graph`` as the kernel reads them."""
+    for key, columns in _COLUMNS.items():
+        tensor = graph.get(key) if isinstance(graph, Mapping) else None
+        if not isinstance(tensor, Tensor) or tensor.shape[1:] != (columns,) or tensor.is_complex():
+            raise _stale(f"has no real tensor of {columns} columns in surface_graph[{key!r}]")
+        checks.same_device(pos=pos, surface_graph=tensor)
+    ends, measures, examples = (graph[key].detach() for key in _COLUMNS)
+    if ends.is_floating_point() or examples.dtype != torch.long:
+        raise _stale("has had its integers converted to another type")
+    num_edges = examples[:, 0].tolist()
+    matches = len(num_edges) == num_examples and sum(num_edges) == len(ends) == len(measures)
+    if not matches or min(num_edges, default=0) < 0:
+        raise _stale("has tensors that do not match")
+    return [ends.int().contiguous(), measures.to(pos.dtype).contiguous(), examples.contiguous()]
+
+
+def _measure(pos: Tensor, ptr: Tensor, example: Tensor) -> _Nodes:
+    """No sum here depends on its order, so every device gets the same bits."""
+
+    def largest(values: Tensor) -> Tensor:
+        return values.new_zeros(len(ptr) - 1).scatter_reduce_(0, example, values, "amax")
+
+    def in_units_of(size: Tensor, axes: Tensor) -> Tensor:
+        return axes / size.where(size > 0, 1).index_select(0, example)
+
+    axes = pos.t().contiguous().double()
+    offset = axes - axes[:, ptr[:-1]].gather(1, example.expand_as(axes))
+    # In two steps, which keeps the squares in range.
+    extent = largest(offset.abs().amax(dim=0))
+    size = extent * largest(sum(in_units_of(extent, offset).square_(), 0 * offset[0])).sqrt()
+
+    bits = axes.view(torch.long)
+    mixed = (bits ^ (bits >> 32)).mul_(0x2545F4914F6CDD1D)
+    mixed = mixed.bitwise_xor_(mixed >> 29).sum(dim=0)
+    checksum = ptr.new_zeros(len(size)).scatter_add_(0, example, mixed)
+    return _Nodes(in_units_of(size, offset).t().contiguous(), size, checksum)
+
+
+def _number(ptr: Tensor, num_nodes: int | None = None) -> tuple[Tensor, Tensor]:
+    """Each node's example, and ``surface_node``."""
+    count = ptr.diff()
+    example = torch.repeat_interleave(count, output_size=num_nodes)
+    node = torch.arange(len(example), device=ptr.device) - ptr.index_select(0, example)
+    return example, torch.stack([node, count.index_select(0, example)], dim=1)
 
 
 def _stale(fault: str) -> ValueError:
