@@ -89,12 +89,22 @@ class BoxTree {
         query, reach2, [](int) { return false; }, visit);
   }
 
-  // Visits each pair of items that have different labels and boxes within sqrt(reach2), once.
+  // Visits each pair of items that have different labels and boxes within sqrt(reach2), once,
+  // outside the pairs of nodes that `skip` names.
+  template <class Skip, class Visit>
+  void pairs(const std::vector<int>& label, double reach2, Skip skip, Visit visit) const {
+    const auto is_out = [&](int i, int j) {
+      return (label[i] != kMixed && label[i] == label[j]) || skip(i, j) ||
+             distance2(nodes_[i].box, nodes_[j].box) > reach2;
+    };
+    for (int i = 0; i < int(nodes_.size()); ++i) {
+      if (label[i] == kMixed) pairs_between(i + 1, nodes_[i].right, is_out, visit);
+    }
+  }
+
   template <class Visit>
   void pairs(const std::vector<int>& label, double reach2, Visit visit) const {
-    for (int i = 0; i < int(nodes_.size()); ++i) {
-      if (label[i] == kMixed) pairs_between(i + 1, nodes_[i].right, label, reach2, visit);
-    }
+    pairs(label, reach2, [](int, int) { return false; }, visit);
   }
 
  private:
@@ -131,17 +141,16 @@ class BoxTree {
     split(middle, end, depth + 1);
   }
 
-  template <class Visit>
-  void pairs_between(int i, int j, const std::vector<int>& label, double reach2,
-                     Visit& visit) const {
+  template <class IsOut, class Visit>
+  void pairs_between(int i, int j, const IsOut& is_out, Visit& visit) const {
+    if (is_out(i, j)) return;
     const Node &a = nodes_[i], &b = nodes_[j];
-    if ((label[i] != kMixed && label[i] == label[j]) || distance2(a.box, b.box) > reach2) return;
     if (a.is_leaf() && b.is_leaf()) return visit(a.item, b.item);
     if (a.is_leaf() || (!b.is_leaf() && norm2(b.box.half_size()) > norm2(a.box.half_size()))) {
       std::swap(i, j);
     }
-    pairs_between(i + 1, j, label, reach2, visit);
-    pairs_between(nodes_[i].right, j, label, reach2, visit);
+    pairs_between(i + 1, j, is_out, visit);
+    pairs_between(nodes_[i].right, j, is_out, visit);
   }
 
   std::vector<Node> nodes_;

@@ -42,10 +42,9 @@ void shorten(const Mesh& mesh, int f, int g, Bridge& best) {
   }
 }
 
-int vertex_of(const Mesh& mesh, const Site& site) { return mesh.faces[site.face].vertex[0]; }
-
 // Boruvka's algorithm: in each round, every piece finds its nearest other piece.
-std::vector<Bridge> spanning_bridges(const Mesh& mesh, const BoxTree& tree, DisjointSets pieces,
+std::vector<Bridge> spanning_bridges(const Mesh& mesh, const BoxTree& tree,
+                                     const std::vector<bool>& redundant, DisjointSets pieces,
                                      double max_gap) {
   std::vector<Bridge> bridges;
   std::vector<bool> alone(mesh.num_vertices());
@@ -61,7 +60,7 @@ std::vector<Bridge> spanning_bridges(const Mesh& mesh, const BoxTree& tree, Disj
     std::vector<int> slot(mesh.num_vertices(), -1);
     for (int f = 0; f < mesh.num_faces(); ++f) {
       const int own = piece[f];
-      if (own == largest || alone[own]) continue;
+      if (own == largest || alone[own] || redundant[f]) continue;
       if (slot[own] < 0) slot[own] = int(nearest.size()), nearest.push_back({max_gap * max_gap});
       Bridge& best = nearest[slot[own]];
       tree.search(
@@ -75,7 +74,7 @@ std::vector<Bridge> spanning_bridges(const Mesh& mesh, const BoxTree& tree, Disj
     merged = false;
     for (const Bridge& bridge : nearest) {
       if (bridge.found() &&
-          pieces.unite(vertex_of(mesh, bridge.ends.a), vertex_of(mesh, bridge.ends.b))) {
+          pieces.unite(mesh.vertex_of(bridge.ends.a), mesh.vertex_of(bridge.ends.b))) {
         bridges.push_back(bridge);
         merged = true;
       }
@@ -87,10 +86,15 @@ std::vector<Bridge> spanning_bridges(const Mesh& mesh, const BoxTree& tree, Disj
 }  // namespace
 
 std::vector<Contact> shortest_bridges(const Mesh& mesh, const BoxTree& tree,
-                                      const std::vector<Contact>& contacts, double max_gap) {
+                                      const std::vector<bool>& redundant,
+                                      const std::vector<Contact>& contacts,
+                                      const std::vector<int>& objects, double max_gap) {
   DisjointSets pieces = connected_vertices(mesh);
-  for (const auto& [a, b] : contacts) pieces.unite(vertex_of(mesh, a), vertex_of(mesh, b));
-  std::vector<Bridge> waiting = spanning_bridges(mesh, tree, pieces, max_gap);
+  for (const auto& [a, b] : contacts) pieces.unite(mesh.vertex_of(a), mesh.vertex_of(b));
+  // The tree takes the objects for one piece, so it has no path from one to another.
+  DisjointSets spanned = pieces;
+  for (int v : objects) spanned.unite(objects[0], v);
+  std::vector<Bridge> waiting = spanning_bridges(mesh, tree, redundant, std::move(spanned), max_gap);
   if (waiting.empty()) return {};
 
   std::vector<Box> box(mesh.num_vertices());
@@ -103,8 +107,8 @@ std::vector<Contact> shortest_bridges(const Mesh& mesh, const BoxTree& tree,
     before = waiting.size();
     std::vector<Bridge> too_long;
     for (const Bridge& bridge : waiting) {
-      const int a = pieces.find(vertex_of(mesh, bridge.ends.a));
-      const int b = pieces.find(vertex_of(mesh, bridge.ends.b));
+      const int a = pieces.find(mesh.vertex_of(bridge.ends.a));
+      const int b = pieces.find(mesh.vertex_of(bridge.ends.b));
       const double radius2 = std::max(norm2(box[a].half_size()), norm2(box[b].half_size()));
       if (bridge.length2 > max_gap * max_gap * radius2) {
         too_long.push_back(bridge);

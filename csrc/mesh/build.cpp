@@ -4,8 +4,10 @@
 #include "contacts.h"
 #include "frame.h"
 #include "locate.h"
+#include "objects.h"
 #include "prune.h"
 #include "reduce.h"
+#include "slivers.h"
 #include "subdivide.h"
 #include "topology.h"
 #include "unfold.h"
@@ -36,28 +38,43 @@ bool has_one_part(const Mesh& mesh) {
                      [&](const Face& face) { return face.part == mesh.faces[0].part; });
 }
 
+// The contacts and the shortest bridges.
+std::vector<Contact> connect(const Mesh& mesh, const BoxTree& tree, double spacing,
+                             const Options& options) {
+  const bool within_parts = options.join == Join::kAll;
+  const bool between_objects = options.bridge == Bridging::kObjects;
+  const std::vector<bool> redundant = redundant_slivers(mesh, spacing);
+  std::vector<Contact> contacts;
+  if (options.join != Join::kNone) {
+    contacts = find_contacts(mesh, tree, redundant, spacing, within_parts);
+  }
+  std::vector<int> objects;
+  if (!within_parts && !between_objects) objects = separate_objects(mesh, contacts);
+  if (options.bridge == Bridging::kShortest || between_objects) {
+    const std::vector<Contact> bridges =
+        shortest_bridges(mesh, tree, redundant, contacts, objects, options.max_gap);
+    contacts.insert(contacts.end(), bridges.begin(), bridges.end());
+  }
+  return contacts;
+}
+
 // Makes vertices of the contacts, the bridges and the points. Appends the steps between parts to
 // `links`, and returns the vertex of each point.
 std::vector<int> add_sites(Mesh& mesh, const std::vector<Vec3>& points, double rounding,
                            const Options& options, int threads, std::vector<Edge>& links) {
-  const bool within_parts = options.join == Join::kAll;
-  const bool may_meet = within_parts || !has_one_part(mesh);
+  const bool may_meet = options.join == Join::kAll || !has_one_part(mesh);
   if (!may_meet && points.empty()) return {};
   const BoxTree tree = BoxTree::of_faces(mesh);
   std::vector<Site> sites = locate(mesh, tree, points, rounding, threads);
   if (options.snap) sites.clear();
   const size_t num_points = sites.size();
 
-  std::vector<Contact> contacts;
-  if (may_meet && options.join != Join::kNone) {
+  if (may_meet) {
     const double spacing = Accuracy(options.tolerance, !points.empty()).contact_spacing;
-    contacts = find_contacts(mesh, tree, spacing, within_parts);
+    for (const auto& [a, b] : connect(mesh, tree, spacing, options)) {
+      sites.insert(sites.end(), {a, b});
+    }
   }
-  if (may_meet && options.bridge == Bridging::kShortest) {
-    const std::vector<Contact> bridges = shortest_bridges(mesh, tree, contacts, options.max_gap);
-    contacts.insert(contacts.end(), bridges.begin(), bridges.end());
-  }
-  for (const auto& [a, b] : contacts) sites.insert(sites.end(), {a, b});
 
   std::vector<int> vertex = subdivide(mesh, sites);
   for (size_t i = num_points; i < vertex.size(); i += 2) {

@@ -8,7 +8,7 @@
 namespace geodesic::mesh {
 
 enum class Join { kNone, kParts, kAll };
-enum class Bridging { kNone, kShortest, kAll };
+enum class Bridging { kNone, kShortest, kAll, kObjects };
 
 // The options of `Surface.from_mesh`, which documents them. None is infinity here.
 struct Options {

@@ -96,16 +96,11 @@ class ContactFinder {
   }
 
   // Names the body and the way the face looks, so that both sides of a thin plate get contacts.
-  uint64_t sheet(int face) const {
-    const int axis = longest_axis(normal_[face]);
-    return 6 * uint64_t(body_[face]) + 2 * axis + (normal_[face][axis] > 0);
-  }
+  uint64_t sheet(int face) const { return 6 * uint64_t(body_[face]) + direction(normal_[face]); }
 
   // The number of the patch that a face's sheet has in the cell of a grid around p.
   int patch(int face, Vec3 p) {
-    // The offset keeps cell walls off the planes of symmetry, where parts often meet.
-    uint64_t key = sheet(face);
-    for (int axis = 0; axis < 3; ++axis) key = key << 10 | uint64_t((p[axis] + 1.0137) / spacing_);
+    const uint64_t key = sheet(face) << 30 | grid_cell(p, spacing_);
     const auto [entry, is_new] = patches_.try_emplace(key, 0);
     if (is_new) entry->second = joined_.add();
     return entry->second;
@@ -132,7 +127,8 @@ class ContactFinder {
 
 }  // namespace
 
-std::vector<Contact> find_contacts(const Mesh& mesh, const BoxTree& tree, double spacing,
+std::vector<Contact> find_contacts(const Mesh& mesh, const BoxTree& tree,
+                                   const std::vector<bool>& redundant, double spacing,
                                    bool within_parts) {
   const std::vector<Vec3> normal = unit_normals(mesh);
   // The faces of one body are not joined to each other.
@@ -141,12 +137,14 @@ std::vector<Contact> find_contacts(const Mesh& mesh, const BoxTree& tree, double
   // Faces with no area cannot meet each other, so they share a label.
   const auto label =
       tree.labels([&](int f) { return norm2(normal[f]) > 0 ? body[f] : kMaxElements; });
+  const auto all_redundant = tree.labels([&](int f) { return int(redundant[f]); });
+  const auto skip = [&](int i, int j) { return all_redundant[i] == 1 && all_redundant[j] == 1; };
   // A tangle, with far more contacts than any real model, gets them on a coarser grid. A single
   // cell needs fewer contacts than there are faces, so this ends.
   const size_t most = mesh.faces.size() + size_t(20 / (spacing * spacing));
   for (;; spacing *= 2) {
     ContactFinder finder(mesh, normal, body, spacing);
-    tree.pairs(label, kTouchDistance * kTouchDistance, [&](int f, int g) {
+    tree.pairs(label, kTouchDistance * kTouchDistance, skip, [&](int f, int g) {
       if (finder.contacts.size() <= most) finder.test(f, g);
     });
     if (finder.contacts.size() <= most) return std::move(finder.contacts);

@@ -9,6 +9,7 @@
 namespace geodesic::mesh {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kPi = 3.14159265358979323846;
 
 struct Vec2 {
   double x, y;
@@ -41,6 +42,12 @@ inline Vec3 upper(Vec3 a, Vec3 b) {
 inline int longest_axis(Vec3 a) {
   const double x = std::abs(a.x), y = std::abs(a.y), z = std::abs(a.z);
   return x >= y && x >= z ? 0 : y >= z ? 1 : 2;
+}
+
+// Which of the six axis directions is nearest.
+inline int direction(Vec3 a) {
+  const int axis = longest_axis(a);
+  return 2 * axis + (a[axis] > 0);
 }
 
 template <class Vec>
@@ -97,7 +104,8 @@ inline Weights on_side(int corner, double t) {
 }
 
 // How far along the segment from a to b, from 0 to 1, its closest point to p lies.
-inline double closest_on_segment(Vec3 a, Vec3 b, Vec3 p) {
+template <class Vec>
+double closest_on_segment(Vec a, Vec b, Vec p) {
   const double length2 = norm2(b - a);
   return length2 > 0 ? std::clamp(dot(p - a, b - a) / length2, 0.0, 1.0) : 0;
 }

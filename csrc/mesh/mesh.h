@@ -30,6 +30,14 @@ inline void require_room(double count, const char* what, const char* remedy,
       remedy);
 }
 
+// Names the cell of a grid around p in 30 bits. `size` is at least 0.002.
+inline uint64_t grid_cell(Vec3 p, double size) {
+  uint64_t cell = 0;
+  // The offset keeps cell walls off the planes of symmetry, where parts often meet.
+  for (int axis = 0; axis < 3; ++axis) cell = cell << 10 | uint64_t((p[axis] + 1.0137) / size);
+  return cell;
+}
+
 // An undirected edge of a graph.
 struct Edge {
   int a, b;
@@ -39,6 +47,12 @@ struct Edge {
 struct Face {
   std::array<int, 3> vertex;
   int part;  // faces of one part are one body, which is not joined to itself where it touches
+};
+
+// A place on the mesh.
+struct Site {
+  int face;
+  Weights weights;
 };
 
 // Half-edge 3 * f + i runs from corner i of face f to the next corner. Faces may wind either way,
@@ -53,17 +67,12 @@ struct Mesh {
   int tail(int half) const { return faces[half / 3].vertex[half % 3]; }
   int head(int half) const { return faces[half / 3].vertex[next(half % 3)]; }
   int apex(int half) const { return faces[half / 3].vertex[previous(half % 3)]; }
+  int vertex_of(const Site& site) const { return faces[site.face].vertex[0]; }
   Edge edge(int a, int b) const { return {a, b, norm(pos[a] - pos[b])}; }
   Triangle triangle(int face) const {
     const auto& v = faces[face].vertex;
     return {pos[v[0]], pos[v[1]], pos[v[2]]};
   }
-};
-
-// A place on the mesh.
-struct Site {
-  int face;
-  Weights weights;
 };
 
 // Two places between which a path may step.

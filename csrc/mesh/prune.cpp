@@ -26,13 +26,23 @@ void mark_needed(const Graph& graph, int node, double slack, Scratch& scratch,
     const int via = graph.col[begin + offset];
     needed[begin + offset] = direct[via] == first;
     if (!needed[begin + offset]) continue;
-    for (int64_t e = graph.rowptr[via]; e < graph.rowptr[via + 1]; ++e) {
+    const auto go_on = [&, first = first](int64_t e) {
       double& length = direct[graph.col[e]];
       // Both steps must be strictly shorter, or two edges could each replace the other.
       const double second = graph.length[e];
       const bool replaced =
           (std::max(first, second) < length) & ((1 - slack) * first + second <= length);
       length = replaced ? 0 : length;
+    };
+    const int64_t via_begin = graph.rowptr[via], via_end = graph.rowptr[via + 1];
+    if (via_end - via_begin <= 16 * (end - begin)) {
+      for (int64_t e = via_begin; e < via_end; ++e) go_on(e);
+      continue;
+    }
+    // The centre of a fan has too many edges for each of its neighbours to read them all.
+    for (int64_t own = begin; own < end; ++own) {
+      const int64_t e = graph.lower_bound(via, graph.col[own]);
+      if (e < via_end) go_on(e);
     }
   }
   for (int64_t e = begin; e < end; ++e) direct[graph.col[e]] = 0;

@@ -1,16 +1,23 @@
 #include "unfold.h"
 
 #include "../cpu/parallel.h"
+#include "delegates.h"
 #include "intrinsic.h"
 
 namespace geodesic::mesh {
 namespace {
+
+// A vertex whose wedges have entered this many triangles, several times the usual need, follows only
+// those within its range from then on.
+int64_t usual_steps(double tolerance) { return int64_t(std::max(300.0, 60 / tolerance)); }
 
 // One vertex's wedges enter at most this many triangles, 100 times the usual need. They are
 // followed breadth first, so the limit cuts off the farthest.
 int64_t max_steps(double tolerance) { return int64_t(std::max(16'000.0, 3200 / tolerance)); }
 // Wedges multiply at edges with three faces or more, so such steps count for more.
 constexpr int kBranchCost = 8;
+// The few vertices that rank first stand in for many, and may take up to this many times the steps.
+constexpr double kMaxAllowance = 256;
 
 // What a wedge needs, beside the `Side`, to enter a triangle through it.
 struct Gate : Side {
@@ -38,6 +45,11 @@ struct Wedge {
   int side, left_vertex;
   // Where a ray from the source meets that side.
   Vec2 hit(Vec2 ray) const { return cross(left, right - left) / cross(ray, right - left) * ray; }
+  // Whether all that the wedge crosses of that side is farther than `range` from the source.
+  bool is_beyond(double range) const {
+    const Vec2 a = hit(left_bound.at), b = hit(right_bound.at);
+    return norm2(lerp(a, b, closest_on_segment(a, b, {0, 0}))) > range * range;
+  }
 };
 
 // A stretch of an edge that a wedge has crossed, from 0 at its lower vertex to 1 at the other.
@@ -70,24 +82,29 @@ class alignas(128) Unfolder {
       : gates_(gates),
         slack_rate_(tolerance / (1 + tolerance)),
         tuning_(tuning),
+        usual_steps_(usual_steps(tolerance)),
         max_steps_(max_steps(tolerance)),
         slot_(num_vertices) {}
 
-  // `begin` to `end` are the sides opposite the source in its faces.
-  void run(int source, const int* begin, const int* end) {
+  // `begin` to `end` are the sides opposite the source in its faces, and `range` its delegate's.
+  void run(int source, const int* begin, const int* end, double range) {
     source_ = source, first_edge_ = edges.size();
     wedges_.clear(), crossings_.clear();
     for (const int* side = begin; side != end; ++side) start(*side);
     const size_t checked_from = 8 * wedges_.size();
-    int64_t steps_left = int64_t(wedges_.size()) + max_steps_;
+    const size_t limited_from = range < kInfinity ? wedges_.size() + usual_steps_ : SIZE_MAX;
+    // On average the allowance adds little, since it is large for so few.
+    const double plain_cost = std::clamp(64 * rank(source), 1 / kMaxAllowance, 1.0);
+    double steps_left = double(wedges_.size() + max_steps_);
     for (size_t i = 0; i < wedges_.size(); ++i) {
       const Wedge wedge = wedges_[i];
+      if (i >= limited_from && wedge.is_beyond(range)) continue;
       const int first = gates_[wedge.side].ring;
       const bool branches = gates_[first].ring != wedge.side;
       // Few wedges over plain edges, the usual case, are not worth the bookkeeping.
       if ((branches || i >= checked_from) && is_beaten(wedge)) continue;
       for (int side = first; side != wedge.side; side = gates_[side].ring) {
-        if ((steps_left -= branches ? kBranchCost : 1) < 0) return;
+        if ((steps_left -= branches ? kBranchCost : plain_cost) < 0) return;
         enter(wedge, side);
       }
     }
@@ -222,7 +239,7 @@ class alignas(128) Unfolder {
   const std::vector<Gate>& gates_;
   double slack_rate_;
   Tuning tuning_;
-  int64_t max_steps_;
+  int64_t usual_steps_, max_steps_;
   int source_ = 0;
   size_t first_edge_ = 0;
   std::vector<Wedge> wedges_;
@@ -235,7 +252,9 @@ class alignas(128) Unfolder {
 }  // namespace
 
 EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads) {
-  const std::vector<Gate> gates = make_gates(intrinsic_triangles(mesh));
+  std::vector<Side> sides = intrinsic_triangles(mesh);
+  const std::vector<Delegate> delegates = find_delegates(sides, mesh.num_vertices(), tolerance);
+  const std::vector<Gate> gates = make_gates(std::exchange(sides, {}));
   std::vector<int> first(mesh.num_vertices() + 1, 0), opposite(gates.size());
   for (const Gate& gate : gates) ++first[gate.apex];
   std::partial_sum(first.begin(), first.end(), first.begin());
@@ -243,11 +262,13 @@ EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads)
 
   std::vector<Unfolder> unfolders(threads, Unfolder(gates, mesh.num_vertices(), tolerance, tuning));
   parallel_for(mesh.num_vertices(), threads, [&](int64_t v, int thread) {
-    unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1]);
+    unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1],
+                          delegates.empty() ? kInfinity : delegates[v].range);
   });
   EdgeLists edges;
   for (Unfolder& unfolder : unfolders) edges.push_back(std::move(unfolder.edges));
-  return edges;
+  if (delegates.empty() || !tuning.drops_delegated) return edges;
+  return without_delegated(Graph(mesh.num_vertices(), std::move(edges)), delegates);
 }
 
 }  // namespace geodesic::mesh
