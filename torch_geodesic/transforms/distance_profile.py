@@ -41,7 +41,7 @@ class DistanceProfile(Transform):
         self.metric = metric
 
     def forward(self, data: Data) -> Data:
-        if data.batch is not None:
+        if "batch" in data:
             raise ValueError("DistanceProfile takes one shape; apply it before batching")
         pos = _arguments.attribute(data, "pos").detach()
         if pos.dim() != 2 or len(pos) == 0:
@@ -60,7 +60,7 @@ class DistanceProfile(Transform):
 
         middles = (torch.arange(self.num_features).to(cells) + 0.5) / self.num_features
         profile = torch.cat([_quantiles(columns.t(), cells, middles) for columns, _, _ in parts])
-        if data.x is not None:
+        if "x" in data:
             x = data.x.unsqueeze(1) if data.x.dim() == 1 else data.x
             profile = torch.cat([x, profile.to(x.dtype) if x.is_floating_point() else profile], 1)
         data.x = profile

@@ -1,12 +1,13 @@
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
 from .._native.mesh import conform_mesh
-from ..surface import Surface
+from ..surface import Surface, stored
 from ._base import Transform
 
 
@@ -14,11 +15,14 @@ class SampleSurfacePoints(Transform):
     """Replaces a mesh by points drawn uniformly from it, and stores the mesh's surface on them.
 
     This is PyG's ``SamplePoints``, except that distances between the points still follow the mesh
-    once its faces are gone.
+    once its faces are gone, and that the attributes of the vertices go to the points. Floats are
+    interpolated, and all else, such as labels, is taken from the nearest corner of the point's face.
+    The vertices' ``normal``, and ``edge_index`` with its attributes, are removed.
 
     Args:
         num: The number of points.
         include_normals: Also set ``data.normal``, from the winding of each point's face.
+        include_faces: Also set ``data.face_id [num]``, the column of ``face`` that each point is on.
         seed: Fixes the draws. By default they come from torch's CPU generator.
         **options: Keywords of :meth:`Surface.from_mesh`.
 
@@ -28,34 +32,85 @@ class SampleSurfacePoints(Transform):
         1
     """
 
+    include_faces = False
+
     def __init__(
-        self, num: int, *, include_normals: bool = False, seed: int | None = None, **options: Any
+        self,
+        num: int,
+        *,
+        include_normals: bool = False,
+        include_faces: bool = False,
+        seed: int | None = None,
+        **options: Any,
     ) -> None:
         self.num = _arguments.count(num, "num", least=1)
         self.include_normals = include_normals
+        if include_faces:  # Otherwise not in the `repr`, by which PyG recognises its caches.
+            self.include_faces = True
         self.seed = seed
         self.options = options
 
     def forward(self, data: Data) -> Data:
-        if data.batch is not None:
+        if "batch" in data:
             raise ValueError("SampleSurfacePoints takes one mesh; apply it before batching")
         pos, face = _arguments.attribute(data, "pos"), _arguments.attribute(data, "face")
         generator = None if self.seed is None else torch.Generator().manual_seed(self.seed)
-        points, normal = (t.to(pos.device) for t in _sample(pos, face, self.num, generator))
+        samples = _sample(pos, face, self.num, generator)
+        points = samples.points.to(pos.device)
         surface = Surface.from_mesh(pos, face, points=points, **self.options)
-        data.pos, data.face = points, None
-        data.normal = normal if self.include_normals else None
+
+        of_edges = data.edge_attrs() if "edge_index" in data else []
+        of_vertices = set(data.node_attrs()) - {"pos", "face", "normal", *stored.KEYS}
+        for key in of_vertices:
+            data[key] = _carry(data[key], samples, _node_dim(data, key))
+        for key in (*of_edges, "face"):
+            data[key] = None
+        data.pos = points
+        data.normal = samples.normal.to(pos.device) if self.include_normals else None
+        if self.include_faces:
+            data.face_id = samples.face.to(pos.device)
         if "num_nodes" in data:
             data.num_nodes = self.num
         return surface.store(data)
 
 
-def _sample(
-    pos: Tensor, face: Tensor, num: int, generator: torch.Generator | None
-) -> tuple[Tensor, Tensor]:
-    """Points and their unit normals, in the precision in which the surface is measured."""
+def _node_dim(data: Data, key: str) -> int:
+    """As PyG has it. The node stores of ``HeteroData`` keep their nodes along the first."""
+    return data.__cat_dim__(key, data[key]) if isinstance(data, Data) else 0
+
+
+class _Samples(NamedTuple):
+    """On the CPU. Points and unit normals are in the precision in which the surface is measured."""
+
+    points: Tensor
+    normal: Tensor
+    face: Tensor  # [num]
+    corners: Tensor  # [3, num], the vertices of that face
+    weights: Tensor  # [2, num], of its second and third corner
+    nearest: Tensor  # [num], one of the corners
+
+
+def _carry(values: Any, samples: _Samples, dim: int) -> Any:
+    """An attribute of the vertices, which run along ``dim``, at the points."""
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind not in "fc":
+            return values.take(samples.nearest.numpy(), dim)
+        return _carry(torch.from_numpy(values.copy()), samples, dim).numpy()
+    if not isinstance(values, Tensor):
+        return [values[vertex] for vertex in samples.nearest.tolist()]
+    values = values.movedim(dim, -1)
+    if not (values.is_floating_point() or values.is_complex()):
+        return values[..., samples.nearest].movedim(-1, dim).contiguous()
+    origin, first, second = values[..., samples.corners].unbind(-2)
+    u, v = samples.weights.to(values)
+    # By differences, so that a value that all three corners have comes out exactly.
+    return (origin + u * (first - origin) + v * (second - origin)).movedim(-1, dim).contiguous()
+
+
+def _sample(pos: Tensor, face: Tensor, num: int, generator: torch.Generator | None) -> _Samples:
     ((pos, _),), face = conform_mesh(pos, face)
-    origin, first, second = torch.nn.functional.pad(pos.double(), (0, 3 - pos.size(1)))[face]
+    vertices = torch.nn.functional.pad(pos.double(), (0, 3 - pos.size(1)))
+    origin, first, second = vertices[face]
     sides = torch.stack([first - origin, second - origin])
     scale = sides.abs().amax() if face.numel() else 1  # keeps the areas in range
     normal = torch.linalg.cross(*(sides / scale))
@@ -70,4 +125,8 @@ def _sample(
     weights = torch.where(u + v > 1, 1 - torch.stack([u, v]), torch.stack([u, v]))
     points = origin[chosen] + (weights[:, :, None] * sides[:, chosen]).sum(dim=0)
     normal = normal[chosen] / area[chosen, None]
-    return points[:, : pos.size(1)].to(pos.dtype), normal.to(pos.dtype)
+    corners = face[:, chosen]
+    corner = ((vertices[corners] - points) / scale).square().sum(dim=2).min(dim=0).indices
+    nearest = corners.gather(0, corner[None])[0]
+    points = points[:, : pos.size(1)].to(pos.dtype)
+    return _Samples(points, normal.to(pos.dtype), chosen, corners, weights, nearest)

@@ -11,7 +11,8 @@ class SurfaceFromPoints(Transform):
     """Stores the surface of the bare cloud ``data.pos``, using ``data.normal`` if it is there.
 
     Args:
-        **options: Keywords of :meth:`Surface.from_points`, such as ``k``.
+        k: As in :meth:`Surface.from_points`, whose default ``None`` stands for.
+        **options: Its other keywords.
 
     Example:
         >>> import torch
@@ -20,12 +21,13 @@ class SurfaceFromPoints(Transform):
         100
     """
 
-    def __init__(self, **options: Any) -> None:
-        self.options = options
+    def __init__(self, *, k: int | None = None, **options: Any) -> None:
+        self.options = options if k is None else {"k": k, **options}
 
     def forward(self, data: Data) -> Data:
         options = {"normal": getattr(data, "normal", None), **self.options}
-        return Surface.from_points(attribute(data, "pos"), data.batch, **options).store(data)
+        batch = getattr(data, "batch", None)  # A node store of `HeteroData` has no default.
+        return Surface.from_points(attribute(data, "pos"), batch, **options).store(data)
 
 
 class SurfaceFromMesh(Transform):
@@ -42,7 +44,7 @@ class SurfaceFromMesh(Transform):
 
     def forward(self, data: Data) -> Data:
         pos, face = attribute(data, "pos"), attribute(data, "face")
-        Surface.from_mesh(pos, face, data.batch, **self.options).store(data)
+        Surface.from_mesh(pos, face, getattr(data, "batch", None), **self.options).store(data)
         if self.remove_faces:
             data.face = None
         return data
