@@ -55,6 +55,23 @@ GENERATED = {
     "lattice box": lambda: creation.box([1, 2, 3]).subdivide().subdivide().subdivide().subdivide(),
     "CAD cylinder": lambda: creation.cylinder(1, 3, sections=128),
 }
+
+
+def tilted(*solids):
+    """Askew, where the boxes of long triangles overlap most."""
+    shape = trimesh.util.concatenate(solids)
+    shape.apply_transform(trimesh.transformations.rotation_matrix(0.7, [1, 2, 3]))
+    return Mesh(np.array(shape.vertices), np.array(shape.faces))
+
+
+# By the number of strips.
+CAD = {
+    "cylinder": lambda n: tilted(creation.cylinder(1, 5, n)),
+    "cone": lambda n: tilted(creation.cone(1, 2, n)),
+    "cone on a cylinder": lambda n: tilted(
+        creation.cylinder(1, 2, n), creation.cone(0.7, 2, n).apply_translation([0, 0, 1])
+    ),
+}
 REAL = {
     "spot": ("meshes.zip", "spot"),
     "hand": ("meshes.zip", "hand_closed"),

@@ -133,8 +133,14 @@ def test_soups(data, report):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"bridge": "none"}, {"join": "none", "bridge": "none"}, THESIS_MESH_OPTIONS],
-    ids=["default", "no bridges", "welded only", "thesis"],
+    [
+        {},
+        {"bridge": "objects"},
+        {"bridge": "none"},
+        {"join": "none", "bridge": "none"},
+        THESIS_MESH_OPTIONS,
+    ],
+    ids=["default", "one object", "no bridges", "welded only", "thesis"],
 )
 def test_soups_connect(data, report, options):
     connected, degrees = [], []

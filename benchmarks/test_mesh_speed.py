@@ -9,8 +9,9 @@ import igl
 import igl.copyleft.cgal
 import numpy as np
 import pytest
+import torch
 import trimesh
-from mesh_inputs import blob, clean, soups, welded
+from mesh_inputs import CAD, blob, clean, soups, welded
 from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 from torch_geometric.data import Batch, Data
@@ -42,6 +43,23 @@ def test_all_balls(race, data, name, contender, threads):
     case = f"all balls of {len(pos)} vertices, build included"
     pairs = race(case, contender, call, target=20, threads=threads, rounds=rounds)
     assert 180 < pairs / len(pos) < 250
+
+
+@pytest.mark.parametrize("on_points", [False, True], ids=["vertices", "points"])
+@pytest.mark.parametrize("name", CAD)
+def test_strips_take_about_linear_time(name, on_points, capsys):
+    seconds = []
+    for strips in (1000, 10_000):
+        mesh = CAD[name](strips)
+        points = torch.tensor(mesh.sample()[0]) if on_points else None
+        start = time.process_time()
+        Surface.from_mesh(*mesh.tensors, points=points)
+        seconds.append(time.process_time() - start)
+    with capsys.disabled():
+        print(
+            f"\n{name}: {seconds[0]:.2f} s for 1,000 strips, {seconds[1]:.2f} s for 10,000", end=" "
+        )
+    assert seconds[1] < 25 * seconds[0]
 
 
 def thesis_steps(mesh):

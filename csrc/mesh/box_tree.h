@@ -39,9 +39,8 @@ class BoxTree {
 
   // Item i is vertices[i].
   static BoxTree of_vertices(const Mesh& mesh, const std::vector<int>& vertices) {
-    return {int(vertices.size()), [&](int i) {
-              return Box{mesh.pos[vertices[i]], mesh.pos[vertices[i]]};
-            }};
+    return {int(vertices.size()),
+            [&](int i) { return Box{mesh.pos[vertices[i]], mesh.pos[vertices[i]]}; }};
   }
 
   // For each node, the label that all its items have, or kMixed. Searches skip whole bodies by it.
@@ -85,8 +84,7 @@ class BoxTree {
 
   template <class Visit>
   void search(const Box& query, const double& reach2, Visit visit) const {
-    search(
-        query, reach2, [](int) { return false; }, visit);
+    search(query, reach2, [](int) { return false; }, visit);
   }
 
   // Visits each pair of items that have different labels and boxes within sqrt(reach2), once,

@@ -94,7 +94,8 @@ std::vector<Contact> shortest_bridges(const Mesh& mesh, const BoxTree& tree,
   // The tree takes the objects for one piece, so it has no path from one to another.
   DisjointSets spanned = pieces;
   for (int v : objects) spanned.unite(objects[0], v);
-  std::vector<Bridge> waiting = spanning_bridges(mesh, tree, redundant, std::move(spanned), max_gap);
+  std::vector<Bridge> waiting =
+      spanning_bridges(mesh, tree, redundant, std::move(spanned), max_gap);
   if (waiting.empty()) return {};
 
   std::vector<Box> box(mesh.num_vertices());

@@ -18,6 +18,8 @@ namespace {
 
 // The default. With `tolerance` infinite, the steps other than unfolding work to this one.
 constexpr double kUsualTolerance = 0.2;
+// The widest gap between assembled objects that is taken for a joint.
+constexpr double kLooseJoint = 0.01;
 
 // What `tolerance` means for each step. The factors were tuned for the least time and degree at a
 // mean error of about 0.5% between vertices and 1.5% between points.
@@ -48,13 +50,16 @@ std::vector<Contact> connect(const Mesh& mesh, const BoxTree& tree, double spaci
   if (options.join != Join::kNone) {
     contacts = find_contacts(mesh, tree, redundant, spacing, within_parts);
   }
-  std::vector<int> objects;
+  Objects objects;
   if (!within_parts && !between_objects) objects = separate_objects(mesh, contacts);
-  if (options.bridge == Bridging::kShortest || between_objects) {
+  if (options.bridge != Bridging::kShortest && !between_objects) return contacts;
+  const auto add_bridges = [&](const std::vector<int>& apart, double max_gap) {
     const std::vector<Contact> bridges =
-        shortest_bridges(mesh, tree, redundant, contacts, objects, options.max_gap);
+        shortest_bridges(mesh, tree, redundant, contacts, apart, max_gap);
     contacts.insert(contacts.end(), bridges.begin(), bridges.end());
-  }
+  };
+  if (objects.assembled) add_bridges({}, std::min(options.max_gap, kLooseJoint));
+  add_bridges(objects.vertices, options.max_gap);
   return contacts;
 }
 

@@ -2,9 +2,9 @@
 //
 // A rim is a chain of the short sides of needle-like triangles. Vertices have pseudo-random ranks,
 // and a vertex's delegate is the nearest one along its rim that ranks before it. A path that is far
-// longer than the way to the delegate may as well go by it. Half of a rim's vertices then look twice
-// as far as all do, a quarter four times as far, and so on. Delegates stay on the rim because a
-// vertex behind it would itself leave the long paths to the rim.
+// longer than the way to the delegate may as well go by it. Half of a rim's vertices then look
+// twice as far as all do, a quarter four times as far, and so on. Delegates stay on the rim because
+// a vertex behind it would itself leave the long paths to the rim.
 #pragma once
 
 #include "../hashes.h"
@@ -25,8 +25,8 @@ struct Delegate {
 std::vector<Delegate> find_delegates(const std::vector<Side>& sides, int num_vertices,
                                      double tolerance);
 
-// The edges of `graph` less those that are far beyond the range of one end, and that its delegate has
-// as well.
+// The edges of `graph` less those that are far beyond the range of one end, and that its delegate
+// has as well.
 EdgeLists without_delegated(const Graph& graph, const std::vector<Delegate>& delegates);
 
 }  // namespace geodesic::mesh

@@ -17,9 +17,11 @@ constexpr double kLargeShare = 0.18;
 constexpr double kStoutness = 0.6, kKnobShare = 0.05;
 // Where the objects have less of the area than this, they are a trunk and a head among limbs.
 constexpr double kSceneShare = 0.8;
+// An object whose largest part has less of its area than this is assembled.
+constexpr double kWholeShare = 0.9;
 
 struct Piece {
-  double area = 0, radius2 = 0, rim = 0;  // `rim` is the length of its open edges
+  double area = 0, largest_part = 0, radius2 = 0, rim = 0;  // `rim` is the length of its open edges
   Vec3 moment{0, 0, 0};
 };
 
@@ -43,15 +45,17 @@ DisjointSets firmly_joined(const Mesh& mesh, const std::vector<Contact>& contact
   return pieces;
 }
 
-// The lowest vertex of each piece that is an object.
-std::vector<int> find_objects(const Mesh& mesh, DisjointSets& sets) {
+// Names each by its lowest vertex.
+Objects find_objects(const Mesh& mesh, DisjointSets& sets) {
   std::vector<Piece> pieces(mesh.num_vertices());
+  std::vector<double> part_area(mesh.num_vertices());
   double total = 0, largest = 0;
   for (int face = 0; face < mesh.num_faces(); ++face) {
     const Triangle t = mesh.triangle(face);
     const double area = norm(area_vector(t)) / 2;
     Piece& piece = pieces[sets.find(mesh.faces[face].vertex[0])];
     piece.area += area, piece.moment = piece.moment + area / 3 * (t[0] + t[1] + t[2]);
+    piece.largest_part = std::max(piece.largest_part, part_area[mesh.faces[face].part] += area);
     total += area, largest = std::max(largest, piece.area);
   }
   if (largest >= (1 - kKnobShare / 2) * total) return {};  // the usual case, so it ends early
@@ -60,33 +64,37 @@ std::vector<int> find_objects(const Mesh& mesh, DisjointSets& sets) {
   for (int half = 0; half < mesh.num_half_edges(); ++half) {
     Piece& piece = pieces[sets.find(mesh.tail(half))];
     const Vec3 p = mesh.pos[mesh.tail(half)];
-    if (piece.area > 0) piece.radius2 = std::max(piece.radius2, norm2(p - piece.moment / piece.area));
+    if (piece.area > 0)
+      piece.radius2 = std::max(piece.radius2, norm2(p - piece.moment / piece.area));
     if (ring[half] == half) piece.rim += norm(mesh.pos[mesh.head(half)] - p);
   }
-  std::vector<int> objects;
+  Objects objects;
   double held = 0;
   for (int v = 0; v < mesh.num_vertices(); ++v) {
-    const auto& [area, radius2, rim, moment] = pieces[v];
+    const auto& [area, largest_part, radius2, rim, moment] = pieces[v];
     const bool closed = rim * rim < area;  // but for small holes, which most scans have
     const bool stout = area >= kStoutness * 4 * kPi * radius2 && area >= kKnobShare * largest;
-    if (closed && (stout || area >= kLargeShare * total)) objects.push_back(v), held += area;
+    if (!closed || !(stout || area >= kLargeShare * total)) continue;
+    objects.vertices.push_back(v), held += area;
+    objects.assembled |= largest_part < kWholeShare * area;
   }
-  if (objects.size() < 2 || held < kSceneShare * total) return {};
+  if (objects.vertices.size() < 2 || held < kSceneShare * total) return {};
   return objects;
 }
 
 }  // namespace
 
-std::vector<int> separate_objects(const Mesh& mesh, std::vector<Contact>& contacts) {
+Objects separate_objects(const Mesh& mesh, std::vector<Contact>& contacts) {
   DisjointSets pieces = firmly_joined(mesh, contacts);
-  const std::vector<int> objects = find_objects(mesh, pieces);
-  if (objects.empty()) return {};
+  const Objects objects = find_objects(mesh, pieces);
+  if (objects.vertices.empty() || objects.assembled) return objects;
   // A small part that grazes several objects goes to the first.
   std::vector<bool> has_object(mesh.num_vertices());
-  for (int v : objects) has_object[v] = true;
+  for (int v : objects.vertices) has_object[v] = true;
   std::vector<Contact> kept;
   for (const Contact& contact : contacts) {
-    const int a = pieces.find(mesh.vertex_of(contact.a)), b = pieces.find(mesh.vertex_of(contact.b));
+    const int a = pieces.find(mesh.vertex_of(contact.a)),
+              b = pieces.find(mesh.vertex_of(contact.b));
     if (a != b && has_object[a] && has_object[b]) continue;
     pieces.unite(a, b);
     has_object[std::min(a, b)] = has_object[a] || has_object[b];

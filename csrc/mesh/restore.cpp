@@ -119,7 +119,7 @@ std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Rea
     const double length = scale * stored.measures[2 * e], before = stored.measures[2 * e + 1];
     const double now = Real(exact_chord);
     if (!(length >= 0 && before >= 0 && now <= limit.growth * before + limit.slack)) return NAN;
-    const double rate = std::min(size, length / before);  // `size` if the other is NaN
+    const double rate = std::min(size, length / before);         // `size` if the other is NaN
     return std::max(length + rate * (now - before), 0.0) + 0.0;  // never -0
   };
   return assemble<Real>({unit.data(), nodes.dim, nodes.ptr, nodes.examples}, edge_ptr.data(),

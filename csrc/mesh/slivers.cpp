@@ -10,7 +10,8 @@ std::vector<bool> redundant_slivers(const Mesh& mesh, double spacing) {
   std::set<std::array<uint64_t, 4>> seen;
   for (int face = 0; face < mesh.num_faces(); ++face) {
     const Triangle t = mesh.triangle(face);
-    const auto [low, high] = std::minmax({norm2(t[1] - t[0]), norm2(t[2] - t[1]), norm2(t[0] - t[2])});
+    const auto [low, high] =
+        std::minmax({norm2(t[1] - t[0]), norm2(t[2] - t[1]), norm2(t[0] - t[2])});
     if (low > widest * widest || high < shortest * shortest) continue;
     std::array<uint64_t, 4> key{};
     for (int corner = 0; corner < 3; ++corner) key[corner] = grid_cell(t[corner], cell_size);

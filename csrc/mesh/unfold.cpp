@@ -7,8 +7,8 @@
 namespace geodesic::mesh {
 namespace {
 
-// A vertex whose wedges have entered this many triangles, several times the usual need, follows only
-// those within its range from then on.
+// A vertex whose wedges have entered this many triangles, several times the usual need, follows
+// only those within its range from then on.
 int64_t usual_steps(double tolerance) { return int64_t(std::max(300.0, 60 / tolerance)); }
 
 // One vertex's wedges enter at most this many triangles, 100 times the usual need. They are
@@ -16,8 +16,8 @@ int64_t usual_steps(double tolerance) { return int64_t(std::max(300.0, 60 / tole
 int64_t max_steps(double tolerance) { return int64_t(std::max(16'000.0, 3200 / tolerance)); }
 // Wedges multiply at edges with three faces or more, so such steps count for more.
 constexpr int kBranchCost = 8;
-// The few vertices that rank first stand in for many, and may take up to this many times the steps.
-constexpr double kMaxAllowance = 256;
+// The few vertices that rank first on a rim stand in for many, and may take this many plain steps.
+double delegate_steps(int vertex) { return std::min(250 / rank(vertex), 4e6); }
 
 // What a wedge needs, beside the `Side`, to enter a triangle through it.
 struct Gate : Side {
@@ -86,15 +86,16 @@ class alignas(128) Unfolder {
         max_steps_(max_steps(tolerance)),
         slot_(num_vertices) {}
 
-  // `begin` to `end` are the sides opposite the source in its faces, and `range` its delegate's.
-  void run(int source, const int* begin, const int* end, double range) {
+  // `begin` to `end` are the sides opposite the source in its faces, and `delegates` may be empty.
+  void run(int source, const int* begin, const int* end, const std::vector<Delegate>& delegates) {
     source_ = source, first_edge_ = edges.size();
     wedges_.clear(), crossings_.clear();
     for (const int* side = begin; side != end; ++side) start(*side);
     const size_t checked_from = 8 * wedges_.size();
+    const double range = delegates.empty() ? kInfinity : delegates[source].range;
     const size_t limited_from = range < kInfinity ? wedges_.size() + usual_steps_ : SIZE_MAX;
-    // On average the allowance adds little, since it is large for so few.
-    const double plain_cost = std::clamp(64 * rank(source), 1 / kMaxAllowance, 1.0);
+    const double plain_cost =
+        delegates.empty() ? 1 : std::min(1.0, max_steps_ / delegate_steps(source));
     double steps_left = double(wedges_.size() + max_steps_);
     for (size_t i = 0; i < wedges_.size(); ++i) {
       const Wedge wedge = wedges_[i];
@@ -263,7 +264,7 @@ EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads)
   std::vector<Unfolder> unfolders(threads, Unfolder(gates, mesh.num_vertices(), tolerance, tuning));
   parallel_for(mesh.num_vertices(), threads, [&](int64_t v, int thread) {
     unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1],
-                          delegates.empty() ? kInfinity : delegates[v].range);
+                          delegates);
   });
   EdgeLists edges;
   for (Unfolder& unfolder : unfolders) edges.push_back(std::move(unfolder.edges));

@@ -92,9 +92,9 @@ def torus():
     return from_trimesh(trimesh.creation.torus(1, 0.3, major_sections=40, minor_sections=10))
 
 
-def cylinder():
+def cylinder(strips=100):
     """As CAD programs make it: thin triangles from end to end, and fans for caps."""
-    return from_trimesh(trimesh.creation.cylinder(1, 3, sections=100))
+    return from_trimesh(trimesh.creation.cylinder(1, 3, sections=strips))
 
 
 def teardrop():

@@ -6,6 +6,7 @@ import meshes
 import numpy as np
 import pytest
 import torch
+import trimesh
 from clouds import batch_of
 from meshes import Mesh, all_pairs, distances, excess, mesh, rectangle, straight
 from peers import peer
@@ -74,6 +75,35 @@ def test_thin_triangles_measure_like_the_plane_they_unroll_to(cells):
     assert error.min() > -1e-7
     assert error.mean() < 0.01
     assert error.max() < 0.06
+
+
+@pytest.mark.parametrize("beside", [None, meshes.box(3, 3, 0.5).moved(0, 0, -0.25)])
+@pytest.mark.parametrize("bevel", [0.001, 0.01, 0.1])
+def test_thousands_of_strips_measure_like_the_plane_they_unroll_to(bevel, beside):
+    """The cylinder is so long that no path from rim to rim is shorter over a cap."""
+    profile = [[0, 0], [1 - bevel, 0], [1, bevel], [1, 4], [1 - bevel, 4 + bevel], [0, 4 + bevel]]
+    shape = meshes.from_trimesh(trimesh.creation.revolve(np.array(profile), sections=2000))
+    x, y, z = shape.pos.t()
+    top, bottom = ((z - height).abs().lt(1e-9).nonzero()[:, 0] for height in (4, bevel))
+    top = top[::200]
+    turn = (torch.atan2(y, x)[top, None] - torch.atan2(y, x)[bottom]).cos().acos()
+    truth = turn.hypot(meshes.vector(4 - bevel))
+    surface = Surface.from_mesh(*(shape + beside if beside else shape))
+    error = (geodesic_distance(surface, top)[:, bottom] / truth - 1)[turn < 1.5]
+    assert error.min() > -1e-5
+    assert error.mean() < (0.03 if beside else 0.01)
+    assert error.max() < (0.08 if beside else 0.03)
+
+
+def test_a_cone_of_thousands_of_strips_measures_like_its_sector():
+    pos, face = meshes.from_trimesh(trimesh.creation.cone(1, 2, sections=3000))
+    side = face[:, pos[face, 2].amax(dim=0) > 1]
+    rim = (pos[:, :2].norm(dim=1) > 0.5).nonzero()[:, 0]
+    angle = torch.atan2(pos[rim, 1], pos[rim, 0])
+    truth = 2 * 5**0.5 * ((angle[::300, None] - angle).cos().acos() / 5**0.5 / 2).sin()
+    error = excess(geodesic_distance(Surface.from_mesh(pos, side), rim[::300])[:, rim], truth)
+    assert -1e-5 < error.min() <= error.mean() < 0.01
+    assert error.max() < 0.03
 
 
 def test_a_batch_is_its_meshes_one_by_one_for_any_thread_count(device):

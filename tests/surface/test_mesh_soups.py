@@ -5,6 +5,7 @@ import math
 import meshes
 import pytest
 import torch
+import trimesh
 from clouds import rand
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,6 +134,80 @@ def test_separate_objects_stay_apart():
     # Each gap is small for the row, but not for the balls on its two sides.
     row = sum((meshes.ball(0).moved(3 * i, 0, 0) for i in range(1, 30)), meshes.ball(0))
     assert pieces(row) == 30
+
+
+def together(*shapes):
+    return sum(shapes[1:], shapes[0])
+
+
+def table(gap, leg=0.1):
+    places = [(x, y, -0.55 - gap) for x in (-0.8, 0.8) for y in (-0.4, 0.4)]
+    return together(meshes.box(2, 1, 0.1), *(meshes.box(leg, leg, 1).moved(*p) for p in places))
+
+
+def character(gap):
+    def limb(x, z):
+        shape = meshes.from_trimesh(trimesh.creation.capsule(0.6, 0.12, count=[8, 8]))
+        return shape.moved(x, 0, z)
+
+    arms = [limb(side * (0.42 + gap), 0) for side in (-1, 1)]
+    legs = [limb(side * 0.17, -0.82 - gap) for side in (-1, 1)]
+    head = meshes.ball().moved(0, 0, 0.65 + gap, scale=0.25)
+    return together(meshes.box(0.6, 0.3, 0.8), head, *arms, *legs)
+
+
+def fine_cube():
+    return meshes.from_trimesh(
+        trimesh.creation.box().subdivide().subdivide().subdivide().subdivide()
+    )
+
+
+BALL = meshes.ball(3)
+HOLED = Mesh(BALL.pos, BALL.face[:, 3:])
+SCENES = {
+    "two balls": (BALL + BALL.moved(2.09, 0, 0), 2),
+    "that touch": (BALL + BALL.moved(2, 0, 0), 2),
+    "that graze": (BALL + BALL.moved(1.98, 0, 0), 2),
+    "as a soup": ((BALL + BALL.moved(2.01, 0, 0)).soup(), 2),
+    "with holes": (HOLED + HOLED.moved(2.05, 0, 0), 2),
+    "of two sizes": (BALL + BALL.moved(1.35, 0, 0, scale=0.3), 2),
+    "and a crumb between": (
+        together(BALL, BALL.moved(2.1, 0, 0), BALL.moved(1.05, 0, 0, scale=0.05)),
+        2,
+    ),
+    "nine balls": (together(*(BALL.moved(i // 3 * 2.05, i % 3 * 2.05, 0) for i in range(9))), 9),
+    "hollow shell": (BALL + BALL.moved(0, 0, 0, scale=0.97), 2),
+    "stacked rings": (meshes.torus() + meshes.torus().moved(0, 0, 0.6), 2),
+    "two tables": (table(0) + table(0).moved(2.05, 0, 0), 2),
+    "snowman": (BALL + BALL.moved(0, 0, 1.5, scale=0.8), 1),
+    "stacked cubes": (fine_cube() + fine_cube().moved(0.01, 0.02, 1), 1),
+    "ball with a knob": (BALL + BALL.moved(1.12, 0, 0, scale=0.1), 1),
+    "table": (table(0), 1),
+    "with loose legs": (table(0.02), 1),
+    "with thick loose legs": (table(0.02, leg=0.3), 1),
+    "with a loose second top": (table(0) + meshes.box(2, 1, 0.1).moved(0, 0, 0.104), 1),
+    "character": (character(-0.05), 1),
+    "with limbs that graze": (character(0), 1),
+    "with loose limbs": (character(0.02), 1),
+}
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_objects_stay_apart_and_keep_their_parts(name):
+    shape, count = SCENES[name]
+    assert pieces(shape) == count
+    assert pieces(shape, points=meshes.sample(shape, 500)) == count
+    assert pieces(shape, bridge="objects") == 1
+
+
+def test_parts_of_thousands_of_strips_are_joined_all_round():
+    shaft = meshes.cylinder(1500)
+    shape = shaft + shaft.moved(0, 0, 2, scale=[0.5, 0.5, 1])
+    turn = meshes.steps(0, 6, 12)
+    ring = torch.stack([turn.cos(), turn.sin(), 0 * turn], dim=1)
+    points = torch.cat([0.9 * ring + vector([0, 0, 1.5]), 0.5 * ring + vector([0, 0, 2.1])])
+    found = distances(shape, points=points, bridge="none").diagonal(len(ring))
+    torch.testing.assert_close(found, torch.ones_like(found), rtol=0.04, atol=0)
 
 
 def test_near_pieces_get_one_bridge_where_they_are_closest():

@@ -1,6 +1,8 @@
 import meshes
 import pytest
 import torch
+import torch_geometric.transforms as T
+import trimesh
 from meshes import all_pairs, distances, mesh
 from torch_geometric.data import Batch, Data
 
@@ -55,3 +57,37 @@ def test_draws_follow_the_seed_or_else_torch():
 def test_bad_meshes_raise(data, message):
     with pytest.raises(ValueError, match=message):
         SampleSurfacePoints(10)(data)
+
+
+def test_floats_are_interpolated_and_labels_come_from_the_nearest_corner(device):
+    pos, face = meshes.cylinder().to(device)  # thin faces, whose nearest corner can weigh least
+    mix, number = torch.arange(12).view(3, 4).to(pos), torch.arange(len(pos), device=device)
+    data = Data(pos=pos, face=face, x=(pos @ mix).float(), y=number, grade=0 * pos[:, 0] + 0.3)
+    data.is_top, data.colour = pos[:, 2] > 0, (pos @ mix).cpu().numpy()
+    data.names, data.part = [f"v{i}" for i in range(len(pos))], number.cpu().numpy()
+    data.category = torch.tensor([3])
+    out = SampleSurfacePoints(300, include_faces=True, seed=0)(data)
+
+    torch.testing.assert_close(out.x, (out.pos @ mix).float())
+    torch.testing.assert_close(out.colour, (out.pos @ mix).cpu().numpy())
+    assert out.grade.tolist() == [0.3] * 300
+    corners = face[:, out.face_id].t()
+    nearest = (pos[corners] - out.pos[:, None]).norm(dim=2).argmin(dim=1, keepdim=True)
+    assert torch.equal(out.y, corners.gather(1, nearest)[:, 0])
+    assert torch.equal(out.is_top, data.is_top[out.y])
+    assert (out.names, out.part.tolist()) == ([f"v{i}" for i in out.y.tolist()], out.y.tolist())
+    assert out.category is data.category
+
+
+def test_each_point_lies_on_its_face_also_in_a_batch():
+    out = SampleSurfacePoints(200, include_faces=True)(Data(**BOX._asdict()))
+    weights = trimesh.triangles.points_to_barycentric(BOX.pos[BOX.face.t()[out.face_id]], out.pos)
+    assert weights.min() > -1e-12
+    on_face = (torch.tensor(weights).t()[:, :, None] * BOX.pos[BOX.face[:, out.face_id]]).sum(0)
+    torch.testing.assert_close(on_face, out.pos)
+    assert torch.equal(Batch.from_data_list([out, out]).face_id, out.face_id.repeat(2))
+
+
+def test_the_edges_between_the_vertices_go():
+    data = T.Compose([T.FaceToEdge(remove_faces=False), T.Distance()])(Data(**BOX._asdict()))
+    assert sorted(SampleSurfacePoints(5)(data).keys()) == ["pos", "surface_graph", "surface_node"]

@@ -4,7 +4,7 @@ import torch
 import torch_geometric.transforms as T
 from clouds import sphere
 from meshes import all_pairs, distances
-from torch_geometric.data import Data, InMemoryDataset
+from torch_geometric.data import Data, HeteroData, InMemoryDataset
 from torch_geometric.loader import DataLoader
 
 from torch_geodesic import Surface
@@ -57,6 +57,22 @@ def test_they_work_through_save_and_load_and_in_workers(store, tmp_path):
         _, batch = DataLoader(dataset, batch_size=2, num_workers=workers)
         found = all_pairs(Surface.from_data(batch))
         torch.testing.assert_close(found[-len(expected) :, : len(expected)], expected)
+
+
+@pytest.mark.parametrize(
+    "store", [SurfaceFromPoints(), SurfaceFromMesh(), SampleSurfacePoints(60, seed=0)], ids=repr
+)
+def test_they_take_a_node_store(store):
+    shape = {**SHAPES[0]._asdict(), "y": torch.arange(len(SHAPES[0].pos))}
+    scene = HeteroData(hand=shape)
+    torch.testing.assert_close(store(scene["hand"]).to_dict(), store(Data(**shape)).to_dict())
+
+
+def test_the_repr_that_earlier_caches_were_made_with_stays():
+    assert repr(SurfaceFromPoints(k=None)) == "SurfaceFromPoints()"
+    assert repr(SampleSurfacePoints(9)) == (
+        "SampleSurfacePoints(num=9, include_normals=False, seed=None)"
+    )
 
 
 def test_pyg_notices_a_changed_setting(tmp_path):

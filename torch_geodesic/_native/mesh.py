@@ -155,7 +155,13 @@ def chords(pos: Tensor, edge_index: Tensor) -> Tensor:
     for axis in axes:
         offset = axis.index_select(0, edge_index[0]).sub_(axis.index_select(0, edge_index[1]))
         squares += offset.square_()
-    return squares.sqrt_()
+    return exact_sqrt(squares)
+
+
+@torch.compiler.disable
+def exact_sqrt(values: Tensor) -> Tensor:
+    """Correctly rounded as in the kernels, which torch's own is not on every CPU."""
+    return torch.from_numpy(np.sqrt(values.numpy())) if values.is_cpu else values.sqrt()
 
 
 def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
@@ -164,7 +170,8 @@ def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:
     nodes, ptr = cloud
-    if not exact.max(initial=0) <= torch.finfo(nodes.dtype).max:
+    # Only `restore` gives float32, and it has made sure of the range.
+    if exact.dtype != np.float32 and not exact.max(initial=0) <= torch.finfo(nodes.dtype).max:
         raise ValueError(f"the surface's lengths overflow {nodes.dtype}; scale 'pos' down")
     length = torch.from_numpy(exact).to(nodes.dtype)
     # A copy: a surface that moved with the caller's tensor could not be recognised as stale.

@@ -6,6 +6,7 @@ meant to be one: a transform that drops or reorders points does the same to its 
 itself away.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .._native import checks, launcher, library
-from .._native.mesh import chords, graph_from_stored
+from .._native.mesh import chords, exact_sqrt, graph_from_stored
 from . import stored_v1
 
 KEYS = ("surface_graph", "surface_node")
@@ -54,14 +55,6 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     }
     for key in stored_v1.KEYS:
         data[key] = None
-
-
-def upgrade(data: Data) -> Data:
-    """Rewrites a surface of the first format in the present one, and returns ``data``."""
-    if any(key in data for key in stored_v1.KEYS):
-        _, ptr, rowptr, col, length = read(data)
-        write(data, ptr, torch.stack([rowptr.diff().repeat_interleave(), col.long()]), length)
-    return data
 
 
 def read(data: Data) -> Sequence[Tensor]:
@@ -149,7 +142,8 @@ def _measure(pos: Tensor, ptr: Tensor, example: Tensor) -> _Nodes:
     offset = axes - axes[:, ptr[:-1]].gather(1, example.expand_as(axes))
     # In two steps, which keeps the squares in range.
     extent = largest(offset.abs().amax(dim=0))
-    size = extent * largest(sum(in_units_of(extent, offset).square_(), 0 * offset[0])).sqrt()
+    squares = functools.reduce(torch.add, in_units_of(extent, offset).square_())
+    size = extent * exact_sqrt(largest(squares))
 
     bits = axes.view(torch.long)
     mixed = (bits ^ (bits >> 32)).mul_(0x2545F4914F6CDD1D)
@@ -161,6 +155,9 @@ def _measure(pos: Tensor, ptr: Tensor, example: Tensor) -> _Nodes:
 def _number(ptr: Tensor, num_nodes: int | None = None) -> tuple[Tensor, Tensor]:
     """Each node's example, and ``surface_node``."""
     count = ptr.diff()
+    if len(count) == 1 and num_nodes is not None:  # Far quicker for one large scan.
+        node = torch.arange(num_nodes, device=ptr.device)
+        return ptr[:1].expand(num_nodes), torch.stack([node, count.expand(num_nodes)], dim=1)
     example = torch.repeat_interleave(count, output_size=num_nodes)
     node = torch.arange(len(example), device=ptr.device) - ptr.index_select(0, example)
     return example, torch.stack([node, count.index_select(0, example)], dim=1)

@@ -16,13 +16,13 @@ class SampleSurfacePoints(Transform):
 
     This is PyG's ``SamplePoints``, except that distances between the points still follow the mesh
     once its faces are gone, and that the attributes of the vertices go to the points. Floats are
-    interpolated, and all else, such as labels, is taken from the nearest corner of the point's face.
-    The vertices' ``normal``, and ``edge_index`` with its attributes, are removed.
+    interpolated, and all else, such as labels, is taken from the nearest corner of the point's
+    face. The vertices' ``normal``, and ``edge_index`` with its attributes, are removed.
 
     Args:
         num: The number of points.
         include_normals: Also set ``data.normal``, from the winding of each point's face.
-        include_faces: Also set ``data.face_id [num]``, the column of ``face`` that each point is on.
+        include_faces: Also set ``data.face_id [num]``, each point's column of ``face``.
         seed: Fixes the draws. By default they come from torch's CPU generator.
         **options: Keywords of :meth:`Surface.from_mesh`.
 
