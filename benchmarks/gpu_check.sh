@@ -2,11 +2,11 @@
 # Builds, tests and times the CUDA kernels on the card present, with no network.
 #
 #   benchmarks/gpu_check.sh [STAGE...]     build test memcheck racecheck peers bench; all by default
-#   benchmarks/gpu_check.sh fetch          once, where there is a network: fills $PACKAGES
+#   benchmarks/gpu_check.sh fetch          once, with a network and the same Python: fills $PACKAGES
 #
 # The GPU machine needs torch, PyG, SciPy, h5py, nanobind, pytest, pytest-benchmark, hypothesis and
 # the CUDA toolkit. Nothing is installed into its Python, and a stage first builds what is stale.
-#   PACKAGES  the peers' source packages and our pure-Python dependencies; default build/packages
+#   PACKAGES  the peers' source packages and our other dependencies; default build/packages
 #   DATA      the folder of real data; without it the benchmark uses generated shapes
 #   ARCH      a compute capability such as 9.0, to build where there is no card
 set -euo pipefail
@@ -33,12 +33,12 @@ sources() { find setup.py csrc torch_geodesic -type f ! -name '*.pyc' -exec cksu
 
 stage_fetch() {
   "$python" -m pip download -q --no-deps --no-build-isolation -d "$packages" \
-    torch-cluster torch-scatter torch-fps trimesh
+    torch-cluster torch-scatter torch-fps trimesh mapbox-earcut tinyobjloader
 }
 
 stage_build() {
   choose_architecture
-  TORCH_GEODESIC_CUDA=1 install "$site/own" . "$packages"/trimesh-*
+  TORCH_GEODESIC_CUDA=1 install "$site/own" . "$packages"/{trimesh,mapbox_earcut,tinyobjloader}-*
   sources >"$site/own/sources"
 }
 

@@ -6,6 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from torch_geodesic import TrackedPoints
+
 PAGES = {
     "torch_geodesic": "operators",
     "torch_geodesic.euclidean": "operators",
@@ -13,7 +15,7 @@ PAGES = {
     "torch_geodesic.transforms": "transforms",
     "torch_geodesic.models": "models",
     "torch_geodesic.datasets": "datasets",
-    "torch_geodesic.io": "meshes",
+    "torch_geodesic.io": "files",
     "torch_geodesic.metrics": "datasets",
     "torch_geodesic.plot": "datasets",
 }
@@ -27,7 +29,7 @@ under a heading gives the rules. `python docs/write_api.py` writes this page.
 def entry(name: str, value: Any) -> str:
     summary = (inspect.getdoc(value) or "").split("\n\n")[0].replace("\n", " ")
     summary = re.sub(r":\w+:`(?:~[\w.]+\.)?([\w.]+)`", r"`\1`", summary).replace("``", "`")
-    if isinstance(value, property):
+    if isinstance(value, property) or value is TrackedPoints:  # which no user constructs
         return f"- `{name}`  \n  {summary}".rstrip()
     parameters = inspect.signature(value).parameters
     bare = [p.replace(annotation=p.empty) for p in parameters.values() if p.name != "self"]

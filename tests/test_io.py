@@ -300,12 +300,22 @@ def gltf(kind, indices=(0, 1, 2, 0, 2, 3), mode=4, node=(), change=lambda tree: 
 
 
 @pytest.mark.parametrize("kind", ["gltf", "glb"])
-@pytest.mark.parametrize(("mode", "indices"), [(4, [0, 1, 2, 0, 2, 3]), (5, [0, 1, 3, 2])])
-def test_gltf_triangles_and_strips(kind, mode, indices):
+@pytest.mark.parametrize(
+    ("mode", "indices"), [(4, [0, 1, 2, 0, 2, 3]), (5, [0, 1, 3, 2]), (6, [1, 2, 3, 0])]
+)
+def test_gltf_triangles_strips_and_fans(kind, mode, indices):
     data = parse_shape(gltf(kind, indices, mode), kind)
     assert (data.pos.tolist(), crosses(data).tolist()) == (PLATE[:4], [[0, 0, 1]] * 2)
     assert data.face.unique().tolist() == [0, 1, 2, 3]
     assert np.allclose(data.normal, [0.6, 0, 0.8])
+
+
+def test_a_gltf_fan_without_indices_takes_its_vertices_in_order():
+    def drop_indices(tree):
+        del tree["meshes"][0]["primitives"][0]["indices"]
+
+    data = parse_shape(gltf("glb", mode=6, change=drop_indices), "glb")
+    assert data.face.t().tolist() == [[0, 1, 2], [0, 2, 3]]
 
 
 def test_gltf_faces_and_normals_follow_a_mirrored_and_stretched_node():
@@ -335,7 +345,6 @@ def with_draco(tree):
     ("change", "cause"),
     [
         (with_draco, "Draco.*DracoPy"),
-        (lambda tree: tree["meshes"][0]["primitives"][0].update(mode=6), "triangle fans"),
         (lambda tree: tree.update(extensionsRequired=["EXT_meshopt_compression"]), "meshopt"),
         (lambda tree: tree.update(extensionsUsed=["EXT_mesh_gpu_instancing"]), "instancing"),
         (lambda tree: tree["accessors"][0].update(sparse={}), "sparse"),

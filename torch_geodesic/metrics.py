@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from . import _arguments
+
 __all__ = ["MeanIoU", "mask_parts", "mean_iou", "shape_iou"]
 
 
@@ -32,6 +34,7 @@ def mask_parts(logits: Tensor, batch: Tensor, category: Tensor, y_mask: Tensor) 
         category: ``[B]``, each shape's category.
         y_mask: ``[categories, parts]``, true where the part belongs to the category.
     """
+    _arguments.tensors(logits=logits, batch=batch, category=category, y_mask=y_mask)
     expected = [len(batch), y_mask.size(1)]
     if list(logits.shape) != expected:
         raise ValueError(f"logits must have shape {expected}; got {list(logits.shape)}")
@@ -50,6 +53,7 @@ def shape_iou(pred: Tensor, y: Tensor, batch: Tensor, category: Tensor, y_mask: 
         category: ``[B]``, each shape's category.
         y_mask: ``[categories, parts]``, true where the part belongs to the category.
     """
+    _arguments.tensors(pred=pred, y=y, batch=batch, category=category, y_mask=y_mask)
     if batch.dim() != 1 or not pred.shape == y.shape == batch.shape:
         shapes = ", ".join(str(list(tensor.shape)) for tensor in (pred, y, batch))
         raise ValueError(f"pred, y and batch must all have shape [N]; got {shapes}")
@@ -73,6 +77,7 @@ def shape_iou(pred: Tensor, y: Tensor, batch: Tensor, category: Tensor, y_mask: 
 
 def mean_iou(iou: Tensor, category: Tensor) -> MeanIoU:
     """Sums up a whole split, from its shapes' :func:`shape_iou` and categories, both ``[S]``."""
+    _arguments.tensors(iou=iou, category=category)
     if iou.dim() != 1 or iou.shape != category.shape or len(iou) == 0:
         raise ValueError(
             "iou and category must have one entry per shape, at least one; "

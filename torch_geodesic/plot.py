@@ -15,6 +15,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from . import _arguments
+
 __all__ = ["draw_ball", "draw_cloud", "panels", "plot_segmentation"]
 
 _PANEL_INCHES = 3.0
@@ -49,6 +51,7 @@ def draw_cloud(
         elevation: Degrees that the camera is above the horizon.
         size: A dot's area in square points. By default, the more dots the smaller.
     """
+    _arguments.tensors(pos=pos, marked=marked)
     if pos.dim() != 2 or pos.size(1) != 3:
         raise ValueError(f"pos must have shape [N, 3]; got {list(pos.shape)}")
     view = _project(pos, up, azimuth, elevation)
@@ -68,6 +71,7 @@ def draw_ball(ax: Axes, pos: Tensor, centre: int, members: Tensor, **view: Any) 
 
     Other keywords are those of :func:`draw_cloud`.
     """
+    _arguments.tensors(members=members)
     inside = np.isin(np.arange(len(pos)), members.cpu().numpy())
     color = np.where(inside[:, None], to_rgba_array("tab:red"), to_rgba_array("silver", 0.5))
     draw_cloud(ax, pos, color, marked=torch.tensor(centre), **view)
@@ -98,6 +102,7 @@ def plot_segmentation(
     for i, title in enumerate(titles):
         # A category's part ids are consecutive, so up to ten of them get different colours.
         for j, (name, parts) in enumerate([("truth", truth[i]), ("prediction", prediction[i])]):
+            _arguments.tensor(parts, f"{name}[{i}]")
             ax = axes.flat[2 * i + j]
             draw_cloud(ax, pos[i], palette(parts.cpu().numpy() % palette.N), **view)
             ax.set_title(f"{title}: {name}", fontsize=10)

@@ -99,7 +99,7 @@ def test_the_cache_serves_only_the_same_files_and_settings(tree, tmp_path, monke
     settings.append({"mesh_options": {"tolerance": 0.05}})
     built = [load(tree, cache_dir=cache, **each) for each in settings]
     assert len(list(cache.glob("*.pt"))) == len(settings)
-    assert built[-1][0].surface_edge_stretch.numel() > built[0][0].surface_edge_stretch.numel()
+    assert len(built[-1][0].surface_graph["ends"]) > len(built[0][0].surface_graph["ends"])
     with monkeypatch.context() as patch:
         patch.setattr(modelnet, "read_in_parallel", None)
         for each, expected in zip(settings, built, strict=True):

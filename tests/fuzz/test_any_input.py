@@ -138,8 +138,7 @@ def test_surface_made_or_changed_by_hand(device, data, in_place):
 def test_stored_surface(data):
     shape = Data(pos=sphere(40), batch=batch_of([25, 15]))
     shape = copy.copy(Surface.from_points(shape.pos, shape.batch).store(shape))
-    for key in sorted(shape.keys()):
-        shape[key] = data.draw(wild.spoiled(shape[key]))
+    shape.apply(lambda tensor: data.draw(wild.spoiled(tensor)))
     with suppress(ValueError):
         exercise(Surface.from_data(shape))
 

@@ -6,7 +6,7 @@ from clouds import sphere
 from torch_geometric.data import Batch, Data
 
 from torch_geodesic import Surface
-from torch_geodesic.transforms import DistanceProfile
+from torch_geodesic.transforms import DistanceProfile, GeodesicKNNGraph
 
 
 def strip(stations, fold=0.0):
@@ -55,3 +55,26 @@ def test_features_are_appended_and_other_pieces_count_by_straight_distance():
 def test_a_batch_is_refused():
     with pytest.raises(ValueError, match="before batching"):
         DistanceProfile()(Batch.from_data_list([Data(pos=sphere(5))]))
+
+
+@pytest.mark.parametrize("count", [101, 41])
+def test_tracked_points_are_measured_on_their_whole_surface(device, count):
+    pos = sphere(101).to(device)
+    surface, rows = Surface.from_points(pos), torch.randperm(101)[:count]
+    distances = oracle.from_nodes(surface, rows)[:, rows]
+    expected = np.quantile(distances, [0.25, 0.75], axis=1, method="inverted_cdf")
+    found = DistanceProfile(2)(Data(pos=surface.track(pos)[rows])).x
+    assert type(found) is torch.Tensor
+    np.testing.assert_allclose(found.cpu(), expected.T, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("transform", "key"), [(DistanceProfile(3), "x"), (GeodesicKNNGraph(3), "edge_index")]
+)
+def test_a_shape_taken_from_a_tracked_batch_keeps_its_own_surface(transform, key):
+    clouds = [sphere(50), 2 * sphere(31)]
+    shapes = [Data(pos=Surface.from_points(pos, k=5).track(pos)) for pos in clouds]
+    expected = transform(Surface.from_points(clouds[1], k=5).store(Data(pos=clouds[1])))
+    torch.testing.assert_close(
+        transform(Batch.from_data_list(shapes).clone()[1])[key], expected[key]
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric.data import Data
+from torch_geometric.data.storage import recursive_apply
 
 from ..io import parse_shape
 from ..surface import Surface
@@ -43,13 +44,13 @@ def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any
     return [Data(name=name.stem, **to_tensors(arrays[name])) for name in names]
 
 
-def to_arrays(shape: Data) -> dict[str, np.ndarray]:
+def to_arrays(shape: Data) -> dict[str, Any]:
     """A worker would send each tensor through a shared-memory file of its own."""
-    return {key: value.numpy() for key, value in narrowed(shape)}
+    return recursive_apply(narrowed(shape).to_dict(), torch.Tensor.numpy)
 
 
-def to_tensors(arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
-    return {key: torch.from_numpy(value) for key, value in arrays.items()}
+def to_tensors(arrays: dict[str, Any]) -> dict[str, Any]:
+    return recursive_apply(arrays, torch.from_numpy)
 
 
 def _with_surface(

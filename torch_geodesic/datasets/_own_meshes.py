@@ -57,6 +57,7 @@ def _build(
     options: dict[str, Any], clouds: list[np.ndarray], name: PurePosixPath, content: bytes
 ) -> list[dict[str, np.ndarray]]:
     mesh, surfaces = parse_mesh(name, content), []
+    options = {"bridge": "objects", **options}  # Each file is one object, however it is modelled.
     for points in map(torch.from_numpy, clouds):
         surface = Surface.from_mesh(mesh.pos, mesh.face, points=points, **options)
         arrays = to_arrays(surface.store(Data(pos=points)))

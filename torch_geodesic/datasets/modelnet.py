@@ -142,6 +142,7 @@ def _sample_mesh(
     content: bytes,
 ) -> dict[str, np.ndarray]:
     own_seed = zlib.crc32(f"{seed} {name.name}".encode())
+    options = {"bridge": "objects", **options}  # Each file is one object, however it is modelled.
     sample = SampleSurfacePoints(num_points, include_normals=normals, seed=own_seed, **options)
     shape = sample(parse_shape(content, "off", torch.float64))
     centred = shape.pos - shape.pos.mean(dim=0)

@@ -5,9 +5,6 @@ from torch_geometric.data import Data, Dataset
 
 Transform = Callable[[Data], Data]
 
-# Held as small integers until a shape is taken, which saves a large data set gigabytes.
-_NARROWED = ("surface_edge_index", "surface_node")
-
 
 class ShapeDataset(Dataset):
     """Shapes held in memory. The base of every data set here.
@@ -37,16 +34,22 @@ class ShapeDataset(Dataset):
 
 
 def narrowed(shape: Data) -> Data:
-    """``shape``, with the indices of its stored surface in as few bits as they need."""
-    for key in _NARROWED:
-        if key in shape:
-            fits = (shape[key] <= torch.iinfo(torch.int16).max).all()
-            shape[key] = shape[key].to(torch.int16 if fits else torch.int32)
-    return shape
+    """``shape``, with the indices of its stored surface in as few bits as they need.
+
+    They stay so until the shape is taken, which saves a large data set gigabytes.
+    """
+    if "surface_graph" not in shape:
+        return shape
+    fits = len(shape.surface_node) <= torch.iinfo(torch.int16).max
+    narrow = torch.int16 if fits else torch.int32
+    return _with_indices(shape, narrow, narrow)
 
 
 def _widened(shape: Data) -> Data:
-    for key in _NARROWED:
-        if key in shape:
-            shape[key] = shape[key].long()
+    return _with_indices(shape, torch.int32, torch.long) if "surface_graph" in shape else shape
+
+
+def _with_indices(shape: Data, ends: torch.dtype, node: torch.dtype) -> Data:
+    shape.surface_graph = {**shape.surface_graph, "ends": shape.surface_graph["ends"].to(ends)}
+    shape.surface_node = shape.surface_node.to(node)
     return shape

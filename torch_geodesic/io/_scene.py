@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ import trimesh
 
 from ._geometry import Geometry, first_copies, triangulate
 from ._table import decode
+
+_STRIP, _FAN = 5, 6  # glTF's modes
 
 
 def parse_stl(content: bytes) -> Geometry:
@@ -32,8 +35,12 @@ def parse_stl(content: bytes) -> Geometry:
 
 def parse_scene(content: bytes, file_type: str, path: Path | None) -> Geometry:
     """All meshes in their places, or else all clouds. ``path`` finds the files it refers to."""
-    accessors, has_normals = _check_gltf(content) if file_type in ("gltf", "glb") else ([], False)
     source: Any = (path, None) if path else (io.BytesIO(content), file_type)
+    accessors, has_normals = list[dict](), False
+    if file_type in ("gltf", "glb"):
+        content, accessors, has_normals = _prepare_gltf(content)
+        beside = trimesh.resolvers.FilePathResolver(str(path)) if path else None
+        source = (io.BytesIO(content), file_type, beside)
     scene = trimesh.load_scene(*source, process=False, skip_materials=True)
     zeros = not all(shape.vertices.any() for shape in scene.geometry.values())
     if zeros and any("bufferView" not in points for points in accessors):  # not decoded
@@ -51,7 +58,11 @@ def parse_scene(content: bytes, file_type: str, path: Path | None) -> Geometry:
 
 def _place(shape: Any, matrix: np.ndarray, has_normals: bool) -> tuple[np.ndarray, ...]:
     pos, linear = np.asarray(shape.vertices), matrix[:3, :3]
-    face = triangulate(pos, np.ravel(getattr(shape, "faces", [])))
+    corners = getattr(shape, "faces", [])
+    if (fan := getattr(shape, "vertex_attributes", {}).get("_FAN")) is not None:
+        fan = np.arange(len(pos)) if fan.shape[1:] == (3,) else fan.ravel()  # positions or indices
+        corners = np.column_stack(np.broadcast_arrays(fan[:1], fan[1:-1], fan[2:]))
+    face = triangulate(pos, np.ravel(corners))
     normal = getattr(shape, "vertex_normals", 0 * pos) if has_normals else pos[:0]
     normal = normal @ np.linalg.pinv(linear)
     return (
@@ -61,18 +72,25 @@ def _place(shape: Any, matrix: np.ndarray, has_normals: bool) -> tuple[np.ndarra
     )
 
 
-def _check_gltf(content: bytes) -> tuple[list[dict], bool]:
-    """Refuses what trimesh would misread. Gives the points' accessors, and if there are normals."""
+def _prepare_gltf(content: bytes) -> tuple[bytes, list[dict], bool]:
+    """The file as trimesh should see it, the points' accessors, and whether there are normals."""
     end = 20 + int.from_bytes(content[12:16], "little")
-    tree = json.loads(content[20:end] if content.startswith(b"glTF") else content)
+    tree = json.loads(content[20:end] if (binary := content.startswith(b"glTF")) else content)
     primitives = [part for mesh in tree.get("meshes", ()) for part in mesh["primitives"]]
     points = [tree["accessors"][part["attributes"]["POSITION"]] for part in primitives]
     for feature, used in {
-        "triangle fans": any(part.get("mode") == 6 for part in primitives),
         "sparse or quantized vertices": any("sparse" in p or p.get("normalized") for p in points),
         "meshopt compression": "meshopt" in str(tree.get("extensionsRequired")),
         "GPU instancing": "EXT_mesh_gpu_instancing" in tree.get("extensionsUsed", ()),
     }.items():
         if used:
             raise ValueError(f"it uses {feature}; export it without that")
-    return points, any("NORMAL" in part["attributes"] for part in primitives)
+    # trimesh skips fans, but it takes strips and hands over attributes that start with "_".
+    for part in (part for part in primitives if part.get("mode") == _FAN):
+        corners = part.get("indices", part["attributes"]["POSITION"])
+        part["mode"], part["attributes"]["_FAN"] = _STRIP, corners
+    text = json.dumps(tree).encode()
+    if binary:
+        length = int.from_bytes(content[8:12], "little") + 20 + len(text) - end
+        text = content[:8] + struct.pack("<II", length, len(text)) + b"JSON" + text + content[end:]
+    return text, points, any("NORMAL" in part["attributes"] for part in primitives)

@@ -65,6 +65,7 @@ class Surface:
                 than 120 degrees apart are never neighbours. A zero normal means unknown.
             max_edge_length: Longer edges are left out.
         """
+        _arguments.tensors(pos=pos, batch=batch, normal=normal)
         k = _arguments.count(k, "k", least=1)
         longest = _arguments.length(max_edge_length, "max_edge_length")
         return cls(
@@ -105,7 +106,7 @@ class Surface:
         points_batch: Tensor | None = None,
         tolerance: float | None = 0.2,
         join: Literal["parts", "all", "none"] = "parts",
-        bridge: Literal["shortest", "all", "none"] = "shortest",
+        bridge: Literal["shortest", "objects", "all", "none"] = "shortest",
         max_gap: float = 0.1,
         max_edge_length: float | None = None,
         snap: bool = False,
@@ -126,7 +127,8 @@ class Surface:
             join: Where faces that cross or touch are joined: between different ``"parts"``, in
                 ``"all"`` places, a part with itself included, or in ``"none"``.
             bridge: How pieces that come within ``max_gap`` are connected: by the ``"shortest"``
-                bridges that do it, between ``"all"`` such vertices, or by ``"none"``.
+                bridges that do it, which leave separate closed objects apart, by those between
+                ``"objects"`` too, between ``"all"`` such vertices, or by ``"none"``.
             max_gap: The longest bridge.
             max_edge_length: Split longer edges first. Only ``tolerance=None``, ``bridge="all"``
                 and ``snap`` gain by it.

@@ -1,4 +1,8 @@
+from torch_geometric.data import Data
 from torch_geometric.transforms import BaseTransform
+
+from ..surface import Surface
+from ..surface.tracked import source_of
 
 
 class Transform(BaseTransform):
@@ -9,3 +13,8 @@ class Transform(BaseTransform):
         settings.update(sorted(settings.pop("options", {}).items()))
         listed = ", ".join(f"{name}={value!r}" for name, value in settings.items())
         return f"{type(self).__name__}({listed})"
+
+
+def surface_argument(data: Data) -> Surface | None:
+    """The ``surface`` for a search of ``data.pos``. Tracked points find their own shapes."""
+    return Surface.from_data(data) if source_of(getattr(data, "pos", None)) is None else None

@@ -7,9 +7,8 @@ from torch_geometric.data import Data
 from .. import _arguments, euclidean
 from .._native.checks import working_dtype
 from .._native.mesh import conform_faces
-from ..ops import geodesic_distance, geodesic_fps
-from ..surface import Surface
-from ._base import Transform
+from ..ops import geodesic_distance, geodesic_fps, geodesic_knn
+from ._base import Transform, surface_argument
 
 _ROWS = 4096  # Sorting takes seven times the memory of the distances, so it goes part by part.
 
@@ -72,9 +71,14 @@ class DistanceProfile(Transform):
         if self.metric == "euclidean":
             landmarks = rows[euclidean.fps(pos[rows], **options)]
             return _straight(pos[landmarks], pos), landmarks
-        surface = Surface.from_data(data)
+        surface = surface_argument(data)
         landmarks = rows[geodesic_fps(pos[rows], surface=surface, **options)]
-        return geodesic_distance(surface, landmarks), landmarks
+        if surface is not None:
+            return geodesic_distance(surface, landmarks), landmarks
+        # Tracked points may be any of their surface's nodes, in any order.
+        pairs, found = geodesic_knn(pos, pos[landmarks], len(pos), return_distance=True)
+        distance = pos.new_full((len(landmarks), len(pos)), torch.inf)
+        return distance.index_put_(tuple(pairs), found), landmarks
 
 
 def _straight(a: Tensor, b: Tensor) -> Tensor:

@@ -3,8 +3,7 @@ from torch_geometric.utils import to_undirected
 
 from ..ops import geodesic_knn_graph, geodesic_radius_graph
 from ..ops._search import Pairs, Select
-from ..surface import Surface
-from ._base import Transform
+from ._base import Transform, surface_argument
 
 
 class GeodesicRadiusGraph(Transform):
@@ -38,7 +37,7 @@ class GeodesicRadiusGraph(Transform):
         self.include_distance = include_distance
 
     def forward(self, data: Data) -> Data:
-        surface = Surface.from_data(data)
+        surface = surface_argument(data)
         found = geodesic_radius_graph(
             data.pos,
             self.r,
@@ -79,7 +78,7 @@ class GeodesicKNNGraph(Transform):
         self.include_distance = include_distance
 
     def forward(self, data: Data) -> Data:
-        surface = Surface.from_data(data)
+        surface = surface_argument(data)
         found = geodesic_knn_graph(
             data.pos,
             self.k,
