@@ -127,7 +127,8 @@ void write(const CloudTree<T>& points, Rows<T>& rows, int64_t* rowptr,
     const int64_t at = rowptr[node], first = cloud.ptr[example];
     if constexpr (kMasked<T>) {
       for (int i = 0; i < row.size; i += lanes) {
-        store_first(out.col + at + i, load(row.index + i) + int32_t(first), row.size - i);
+        store_first(out.col + at + i, load_first(row.index + i, row.size - i) + int32_t(first),
+                    row.size - i);
         store_first(out.length + at + i, load(row.distance + i), row.size - i);
       }
     } else {

@@ -60,6 +60,7 @@ std::vector<Side> intrinsic_triangles(const Mesh& mesh) {
     const int i = pending.back();
     pending.pop_back();
     if (!flip_if_better(sides, i)) continue;
+    check_interrupt();
     for (int k : {i, sides[i].ring})
       pending.insert(pending.end(), {sides[k].at_tail, sides[k].at_head});
     --left;

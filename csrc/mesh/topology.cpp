@@ -19,7 +19,8 @@ void match_pairs(int count, int num_vertices, Pair pair, Visit visit) {
     sorted[end[low]++] = {item, high};
   }
   std::vector<int> first(num_vertices, -1);  // a place in `sorted`, stale if before this bucket
-  for (int low = 0, begin = 0; low < num_vertices; begin = end[low++]) {
+  InterruptCounter interrupt;
+  for (int low = 0, begin = 0; low < num_vertices; begin = end[low++], interrupt.add()) {
     for (int i = begin; i < end[low]; ++i) {
       int& match = first[sorted[i].high];
       if (match < begin) match = i;

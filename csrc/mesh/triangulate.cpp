@@ -31,7 +31,7 @@ class Triangulation {
         {{0, 0, face.vertex[0]}, {kGridSize, 0, face.vertex[1]}, {0, kGridSize, face.vertex[2]}});
     cells_.reserve(2 * count + 1);
     cells_.push_back({{count, count + 1, count + 2}, {kNone, kNone, kNone}});
-    for (int p = 0; p < count; ++p) insert(p, find_cell(p));
+    for (int p = 0; p < count; ++p, check_interrupt()) insert(p, find_cell(p));
   }
 
   void append_faces(int part, std::vector<Face>& out) const {

@@ -238,15 +238,19 @@ def test_surface_made_or_changed_by_hand(device, data, in_place):
 def test_stored_surface(data):
     shape = Data(pos=sphere(40), batch=batch_of([25, 15]))
     original = Surface.from_points(shape.pos, shape.batch)
-    shape = copy.copy(original.store(shape))
-    keys, surface = sorted(shape.keys()), None
-    *tensors, intact = spoil(data.draw, "cpu", *(shape[key] for key in keys))
-    shape.update(dict(zip(keys, tensors, strict=True)))
-    with refusable(intact):
+    shape, surface, whole = copy.copy(original.store(shape)), None, []
+
+    def spoiled(tensor):
+        tensor, is_intact = spoil(data.draw, "cpu", tensor)
+        whole.append(is_intact)
+        return tensor
+
+    shape.apply(spoiled)
+    with refusable(all(whole)):
         surface = Surface.from_data(shape)
     if surface is not None:
         exercise(surface)
-    if intact:
+    if all(whole):
         np.testing.assert_allclose(*map(oracle.edge_matrix, (surface, original)), rtol=1e-5)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric.data import Data
+from torch_geometric.data.storage import recursive_apply
 
 from ..io import parse_shape
 from ..surface import Surface
@@ -30,10 +31,11 @@ def is_split_obj(name: PurePosixPath) -> bool:
 
 
 def parse_mesh(name: PurePosixPath, content: bytes) -> Data:
-    mesh = parse_shape(content, name.suffix[1:].lower())
+    """Only ``pos`` and ``face``, and in one precision, so that any meshes can share a batch."""
+    mesh = parse_shape(content, name.suffix[1:], torch.float32)
     if "face" not in mesh:
         raise ValueError("it has no faces")
-    return mesh
+    return Data(pos=mesh.pos, face=mesh.face)
 
 
 def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any]) -> list[Data]:
@@ -42,13 +44,13 @@ def read_meshes(files: Files, names: list[PurePosixPath], options: dict[str, Any
     return [Data(name=name.stem, **to_tensors(arrays[name])) for name in names]
 
 
-def to_arrays(shape: Data) -> dict[str, np.ndarray]:
+def to_arrays(shape: Data) -> dict[str, Any]:
     """A worker would send each tensor through a shared-memory file of its own."""
-    return {key: value.numpy() for key, value in narrowed(shape)}
+    return recursive_apply(narrowed(shape).to_dict(), torch.Tensor.numpy)
 
 
-def to_tensors(arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
-    return {key: torch.from_numpy(value) for key, value in arrays.items()}
+def to_tensors(arrays: dict[str, Any]) -> dict[str, Any]:
+    return recursive_apply(arrays, torch.from_numpy)
 
 
 def _with_surface(

@@ -22,7 +22,7 @@ from ._parallel import Process, read_in_parallel
 from .shape_dataset import ShapeDataset, Transform
 
 _HDF5_NAME = re.compile(r"ply_data_(train|test)_?\d*\.h5")
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 class ModelNet(ShapeDataset):
@@ -142,6 +142,7 @@ def _sample_mesh(
     content: bytes,
 ) -> dict[str, np.ndarray]:
     own_seed = zlib.crc32(f"{seed} {name.name}".encode())
+    options = {"bridge": "objects", **options}  # Each file is one object, however it is modelled.
     sample = SampleSurfacePoints(num_points, include_normals=normals, seed=own_seed, **options)
     shape = sample(parse_shape(content, "off", torch.float64))
     centred = shape.pos - shape.pos.mean(dim=0)

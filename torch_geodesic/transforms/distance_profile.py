@@ -7,9 +7,8 @@ from torch_geometric.data import Data
 from .. import _arguments, euclidean
 from .._native.checks import working_dtype
 from .._native.mesh import conform_faces
-from ..ops import geodesic_distance, geodesic_fps
-from ..surface import Surface
-from ._base import Transform
+from ..ops import geodesic_distance, geodesic_fps, geodesic_knn
+from ._base import Transform, surface_argument
 
 _ROWS = 4096  # Sorting takes seven times the memory of the distances, so it goes part by part.
 
@@ -41,7 +40,7 @@ class DistanceProfile(Transform):
         self.metric = metric
 
     def forward(self, data: Data) -> Data:
-        if data.batch is not None:
+        if "batch" in data:
             raise ValueError("DistanceProfile takes one shape; apply it before batching")
         pos = _arguments.attribute(data, "pos").detach()
         if pos.dim() != 2 or len(pos) == 0:
@@ -60,7 +59,7 @@ class DistanceProfile(Transform):
 
         middles = (torch.arange(self.num_features).to(cells) + 0.5) / self.num_features
         profile = torch.cat([_quantiles(columns.t(), cells, middles) for columns, _, _ in parts])
-        if data.x is not None:
+        if "x" in data:
             x = data.x.unsqueeze(1) if data.x.dim() == 1 else data.x
             profile = torch.cat([x, profile.to(x.dtype) if x.is_floating_point() else profile], 1)
         data.x = profile
@@ -72,9 +71,14 @@ class DistanceProfile(Transform):
         if self.metric == "euclidean":
             landmarks = rows[euclidean.fps(pos[rows], **options)]
             return _straight(pos[landmarks], pos), landmarks
-        surface = Surface.from_data(data)
+        surface = surface_argument(data)
         landmarks = rows[geodesic_fps(pos[rows], surface=surface, **options)]
-        return geodesic_distance(surface, landmarks), landmarks
+        if surface is not None:
+            return geodesic_distance(surface, landmarks), landmarks
+        # Tracked points may be any of their surface's nodes, in any order.
+        pairs, found = geodesic_knn(pos, pos[landmarks], len(pos), return_distance=True)
+        distance = pos.new_full((len(landmarks), len(pos)), torch.inf)
+        return distance.index_put_(tuple(pairs), found), landmarks
 
 
 def _straight(a: Tensor, b: Tensor) -> Tensor:
