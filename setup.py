@@ -44,11 +44,14 @@ if platform.machine() == "x86_64":
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mpopcnt"]
 
 
-def extension(name: str, folder: str, flags: list[str]) -> Extension:
+def extension(name: str, folders: list[str], flags: list[str]) -> Extension:
     return Extension(
         f"torch_geodesic._native.{name}",
         sorted(
-            str(path) for path in Path("csrc", folder).glob("*.c[pu]*") if path.suffix != ".cuh"
+            str(path)
+            for folder in folders
+            for path in Path("csrc", folder).glob("*.c[pu]*")
+            if path.suffix != ".cuh"
         ),
         depends=HEADERS,
         extra_compile_args=[*flags, f"-DGEODESIC_MODULE={name}"],
@@ -163,10 +166,12 @@ class BuildExtensions(build_ext):
             return subprocess.run(command, capture_output=True).returncode == 0
 
 
-extensions = [extension(f"_cpu_{name}", "cpu", flags) for name, flags in INSTRUCTION_SETS.items()]
-extensions.append(extension("_mesh", "mesh", []))
+extensions = [
+    extension(f"_cpu_{name}", ["cpu", "mlp"], flags) for name, flags in INSTRUCTION_SETS.items()
+]
+extensions.append(extension("_mesh", ["mesh"], []))
 if NVCC := find_nvcc():
-    extensions.append(extension("_cuda", "cuda", []))
+    extensions.append(extension("_cuda", ["cuda"], []))
     extensions[-1].extra_link_args = cuda_runtime_flags(NVCC)
 
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildExtensions})

@@ -2,7 +2,7 @@
 // for each point of a group, so the rules written with these types choose by `?:` and never branch.
 #pragma once
 
-#include "../lengths.h"
+#include "../common/lengths.h"
 
 namespace geodesic {
 

@@ -3,7 +3,7 @@
 // reached, so the graph does not depend on the order of the points.
 #pragma once
 
-#include "../lengths.h"
+#include "../common/lengths.h"
 
 namespace geodesic {
 

@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "../arrays.h"
-#include "../lengths.h"
-#include "buffer.h"
+#include "../common/arrays.h"
+#include "../common/buffer.h"
+#include "../common/lengths.h"
 #include "kernels.h"
 
 namespace geodesic {

@@ -1,7 +1,7 @@
 // The CPU extension. It is built once for each instruction set, as the module GEODESIC_MODULE.
-#include "../arrays.h"
+#include "../common/arrays.h"
+#include "../common/buffer.h"
 #include "as_given.h"
-#include "buffer.h"
 #include "kernels.h"
 
 namespace geodesic {

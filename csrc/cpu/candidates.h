@@ -4,7 +4,7 @@
 
 #include <limits>
 
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "rows.h"
 
 namespace geodesic {

@@ -1,8 +1,8 @@
 // Finds a cloud's points by their exact position.
 #pragma once
 
-#include "../hashes.h"
-#include "buffer.h"
+#include "../common/buffer.h"
+#include "../common/hashes.h"
 
 namespace geodesic {
 

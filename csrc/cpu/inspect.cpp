@@ -1,6 +1,6 @@
-#include "../lengths.h"
+#include "../common/lengths.h"
+#include "../common/parallel.h"
 #include "kernels.h"
-#include "parallel.h"
 
 namespace geodesic {
 

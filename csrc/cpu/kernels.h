@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "../views.h"
+#include "../common/views.h"
 
 namespace geodesic {
 

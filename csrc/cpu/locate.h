@@ -1,8 +1,8 @@
 // Puts points on a surface.
 #pragma once
 
-#include "../views.h"
-#include "parallel.h"
+#include "../common/parallel.h"
+#include "../common/views.h"
 
 namespace geodesic {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <optional>
 
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "locate.h"
 #include "renumbered.h"
 #include "routes.h"

@@ -6,8 +6,8 @@
 #include <limits>
 #include <queue>
 
-#include "../lengths.h"
-#include "parallel.h"
+#include "../common/lengths.h"
+#include "../common/parallel.h"
 
 namespace geodesic {
 

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "parallel.h"
-#include "simd.h"
+#include "../common/parallel.h"
+#include "../common/simd.h"
 
 namespace geodesic {
 

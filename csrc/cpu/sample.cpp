@@ -1,6 +1,6 @@
 // Farthest point sampling and k-means++. Each metric keeps every point's gap, its distance from the
 // samples so far, and lowers only the gaps that a new sample improves.
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "kernels.h"
 #include "locate.h"
 #include "renumbered.h"

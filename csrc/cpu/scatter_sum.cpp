@@ -1,6 +1,6 @@
+#include "../common/parallel.h"
+#include "../common/simd.h"
 #include "kernels.h"
-#include "parallel.h"
-#include "simd.h"
 
 namespace geodesic {
 

@@ -1,5 +1,5 @@
 // Radius and kNN along a surface: each group of nearby queries shares one sweep.
-#include "../weights.h"
+#include "../common/weights.h"
 #include "candidates.h"
 #include "euclidean_search.h"
 #include "kernels.h"

@@ -1,9 +1,9 @@
 // The k lowest values that each lane has been offered.
 #pragma once
 
-#include "buffer.h"
-#include "interrupt.h"
-#include "simd.h"
+#include "../common/buffer.h"
+#include "../common/interrupt.h"
+#include "../common/simd.h"
 
 namespace geodesic {
 

@@ -5,9 +5,9 @@
 
 #include <cstdlib>
 
-#include "../front.h"
-#include "parallel.h"
-#include "simd.h"
+#include "../common/frontier.h"
+#include "../common/parallel.h"
+#include "../common/simd.h"
 
 namespace geodesic {
 

@@ -2,8 +2,8 @@
 // of nearby ones, one to a lane, which every search then handles at once.
 #pragma once
 
-#include "parallel.h"
-#include "simd.h"
+#include "../common/parallel.h"
+#include "../common/simd.h"
 
 namespace geodesic {
 

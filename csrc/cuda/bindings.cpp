@@ -1,8 +1,8 @@
 // The CUDA extension. Each launcher of kernels.h is bound as `name(queue, like, arguments...)`,
 // where `like` is any array of the floating type to use, and each argument is converted by its C++
 // type.
-#include "../arrays.h"
 #include "../cloud/knn_rule.h"
+#include "../common/arrays.h"
 #include "kernels.h"
 
 namespace geodesic {

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <functional>
 
-#include "../views.h"
+#include "../common/views.h"
 
 namespace geodesic {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "../lengths.h"
+#include "../common/lengths.h"
 #include "kernels.h"
 
 namespace geodesic {

@@ -1,5 +1,5 @@
 // Finds points among a surface's nodes by their exact position, in one hash table for the batch.
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "launch.cuh"
 
 namespace geodesic {
@@ -53,8 +53,7 @@ void Kernels<T>::locate(const Queue& queue, Cloud<T> nodes, const int32_t* table
     const int64_t example = points.example_of(row);
     int found = int(nodes.ptr[example] + row - points.ptr[example]);
     if (!differs || differs[example])
-      probe(
-          nodes, example, points.point(row), cells, [&](int64_t at) { return table[at]; }, found);
+      probe(nodes, example, points.point(row), cells, [&](int64_t at) { return table[at]; }, found);
     node[row] = found;
     if (!report) return;
     if (found < 0) raise_to(report + kMisses, rows - row);

@@ -2,7 +2,7 @@
 // distance from the samples so far; see hashes.h. Points are cut into about as many chunks
 // as a chunk has points, and a new sample makes the block look again only at chunks that it
 // changed.
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "sweep.cuh"
 #include "tree.cuh"
 

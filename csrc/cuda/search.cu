@@ -1,5 +1,5 @@
 // Radius and kNN along a surface.
-#include "../weights.h"
+#include "../common/weights.h"
 #include "candidates.cuh"
 
 namespace geodesic {

@@ -2,7 +2,7 @@
 // any order of the atomic minima ends with Dijkstra's distances, bit for bit.
 #pragma once
 
-#include "../front.h"
+#include "../common/frontier.h"
 #include "block.cuh"
 
 namespace geodesic {

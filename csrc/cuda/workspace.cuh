@@ -3,7 +3,7 @@
 // example.
 #pragma once
 
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "sweep.cuh"
 
 namespace geodesic {

@@ -7,7 +7,7 @@
 // a vertex behind it would itself leave the long paths to the rim.
 #pragma once
 
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "graph.h"
 #include "intrinsic.h"
 

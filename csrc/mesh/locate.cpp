@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "../cpu/parallel.h"
+#include "../common/parallel.h"
 #include "topology.h"
 
 namespace geodesic::mesh {

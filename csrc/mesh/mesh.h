@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "../cpu/interrupt.h"
+#include "../common/interrupt.h"
 #include "geometry.h"
 
 namespace geodesic::mesh {

@@ -1,6 +1,6 @@
 #include "prune.h"
 
-#include "../cpu/parallel.h"
+#include "../common/parallel.h"
 
 namespace geodesic::mesh {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <queue>
 
-#include "../cpu/parallel.h"
+#include "../common/parallel.h"
 
 namespace geodesic::mesh {
 namespace {

@@ -1,6 +1,6 @@
 #include "unfold.h"
 
-#include "../cpu/parallel.h"
+#include "../common/parallel.h"
 #include "delegates.h"
 #include "intrinsic.h"
 

@@ -11,7 +11,8 @@ from clouds import sphere
 from torch.profiler import ProfilerActivity, profile
 
 from torch_geodesic import Surface, geodesic_radius
-from torch_geodesic._native import cpu, launcher
+from torch_geodesic._native import cpu
+from torch_geodesic._native.cuda import launcher
 
 # These operators wait for the device to learn a value or a size.
 WAITING = ("_local_scalar_dense", "nonzero", "unique", "equal", "masked_select", "bincount")

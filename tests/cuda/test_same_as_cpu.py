@@ -9,7 +9,7 @@ from clouds import caps, padded, radii, scenes, sphere
 from hypothesis import given
 
 from torch_geodesic import euclidean, geodesic_fps, geodesic_knn, geodesic_radius
-from torch_geodesic._native import launcher
+from torch_geodesic._native.cuda import launcher
 
 # The small budget sends nearly every query and example to global scratch.
 budgets = pytest.mark.parametrize("budget", [launcher.SHARED_BYTES, 1024])

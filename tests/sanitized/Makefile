@@ -12,12 +12,12 @@ avx512 := -mavx512f -mavx512dq -mavx512bw -mavx512vl -mpopcnt
 objects = $(patsubst csrc/%,$(OUT)/%.o,$(wildcard csrc/$(1)/*.cpp)) $(OUT)/nanobind.o
 
 all: $(OUT)/_cpu_$(SET).so $(OUT)/_mesh.so
-$(OUT)/_cpu_$(SET).so: $(call objects,cpu)
+$(OUT)/_cpu_$(SET).so: $(call objects,cpu) $(call objects,mlp)
 $(OUT)/_mesh.so: $(call objects,mesh)
 $(OUT)/_cpu_$(SET).so $(OUT)/_mesh.so:
 	$(CXX) -shared -pthread $(SANITIZE) $^ -o $@
 
-$(OUT)/cpu/%: FLAGS += $($(SET)) -DGEODESIC_MODULE=_cpu_$(SET)
+$(OUT)/cpu/% $(OUT)/mlp/%: FLAGS += $($(SET)) -DGEODESIC_MODULE=_cpu_$(SET)
 $(OUT)/%.cpp.o: csrc/%.cpp
 	mkdir -p $(@D) && $(CXX) $(FLAGS) $(SANITIZE) -c $< -o $@
 

@@ -11,7 +11,8 @@ from unittest.mock import patch
 
 import torch
 
-from torch_geodesic._native import cpu, cuda, launcher, library
+from torch_geodesic._native import cpu, cuda, operators
+from torch_geodesic._native.cuda import launcher
 
 LIBRARY = os.environ.get("TORCH_GEODESIC_EMULATOR")
 DETECTS_RACES = bool(LIBRARY) and LIBRARY.endswith("races/_cuda.so")
@@ -36,7 +37,7 @@ def emulated():
         launch(*args)
 
     def checked(name):
-        operator = getattr(library, name)
+        operator = getattr(operators, name)
 
         def call(*args):
             if torch.compiler.is_compiling():
@@ -49,12 +50,12 @@ def emulated():
 
     with ExitStack() as stack:
         for replacement in (
-            (library, "_backend", lambda tensor: cuda),
+            (operators, "_backend", lambda tensor: cuda),
             (cpu, "search_as_given", lambda *args: None),
             (launcher, "extension", extension),
             (launcher, "current_stream", lambda device: (1, 7)),
             (launcher.Launcher, "__call__", counted),
-            *((library, name, checked(name)) for name in OPERATORS),
+            *((operators, name, checked(name)) for name in OPERATORS),
         ):
             stack.enter_context(patch.object(*replacement))
         yield

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from . import soundness
-from .records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Side
+from .records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Points
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
@@ -33,7 +33,7 @@ def indices(tensor: Tensor, name: str) -> Tensor:
     return tensor.long().contiguous().resolve_neg()
 
 
-def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Graph | None]:
+def conform(sides: Sequence[Points], graph: Graph | None) -> tuple[list[Points], Graph | None]:
     """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
     graph = graph and soundness.checked(graph)
     placed = {"surface": None if graph is None else graph.pos}
@@ -54,8 +54,8 @@ def conform(sides: Sequence[Side], graph: Graph | None) -> tuple[list[Side], Gra
     return sides, graph
 
 
-def conform_cloud(pos: Tensor, batch: Tensor | None) -> Side:
-    return conform([Side(pos, batch, "pos", "batch")], None)[0][0]
+def conform_cloud(pos: Tensor, batch: Tensor | None) -> Points:
+    return conform([Points(pos, batch, "pos", "batch")], None)[0][0]
 
 
 def graph_in(dtype: torch.dtype, graph: Graph) -> Graph:
@@ -66,7 +66,7 @@ def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
-def _conform_side(side: Side, dtype: torch.dtype) -> Side:
+def _conform_side(side: Points, dtype: torch.dtype) -> Points:
     pos, batch, name, batch_name, _ = side
     if pos.dim() == 1:
         pos = pos.unsqueeze(1)
@@ -84,10 +84,10 @@ def _conform_side(side: Side, dtype: torch.dtype) -> Side:
                 f"[{pos.size(0)}], got {list(batch.shape)}"
             )
         batch = indices(batch, batch_name)
-    return Side(_as(dtype, pos).contiguous().resolve_neg(), batch, name, batch_name)
+    return Points(_as(dtype, pos).contiguous().resolve_neg(), batch, name, batch_name)
 
 
-def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -> int:
+def count_examples(side: Points, faults: int, last: int, batch_size: int | None) -> int:
     """Raises for the faults that a kernel found. ``last`` is the last point's example, or -1."""
     if faults & NOT_FINITE:
         raise ValueError(
@@ -112,14 +112,14 @@ def count_examples(side: Side, faults: int, last: int, batch_size: int | None) -
     return last + 1 if batch_size is None else batch_size
 
 
-def comparable(sides: Sequence[Side]) -> None:
+def comparable(sides: Sequence[Points]) -> None:
     """Raises if a huge coordinate would round the distance between other points to zero."""
     sides = [side for side in sides if side.is_position]
     pos = torch.cat([side.pos for side in sides])
     batches = [pos.new_zeros(len(s.pos)).long() if s.batch is None else s.batch for s in sides]
     examples, example = torch.cat(batches).unique(return_inverse=True)
     largest = pos.new_zeros(len(examples)).scatter_reduce_(0, example, pos.abs().amax(1), "amax")
-    # What `safe_scale` of csrc/lengths.h leaves, less the digits that a coordinate has.
+    # What `safe_scale` of csrc/common/lengths.h leaves, less the digits that a coordinate has.
     span = 2.0**-81 if pos.dtype == torch.float32 else 2.0**-799
     floor = torch.where(largest.square().isinf(), largest * span, 0)[example, None]
 
@@ -149,14 +149,14 @@ def has_sources(lonely: int = -1) -> None:
         )
 
 
-def off_surface(side: Side, row: int) -> ValueError:
+def off_surface(side: Points, row: int) -> ValueError:
     return ValueError(
         f"row {row} of '{side.name}' is not a node of its example in 'surface'; build the surface "
         f"from these points, after any augmentation, and pass the same '{side.batch_name}'"
     )
 
 
-def off_tracked_surface(side: Side) -> ValueError:
+def off_tracked_surface(side: Points) -> ValueError:
     return ValueError(
         f"the points of '{side.name}' are not nodes of the surface that they are tracked on or "
         f"that the layer was given: they were moved in place, or '{side.batch_name}' puts several "

@@ -13,12 +13,12 @@ from torch.utils.dlpack import to_dlpack
 from . import checks, fork, memory, soundness
 from .records import (
     Cloud,
+    CloudOptions,
     Graph,
-    Neighbors,
     OffSurfaceError,
+    Points,
     Sampling,
     Search,
-    Side,
     export,
     with_examples,
 )
@@ -56,11 +56,14 @@ class Scene(NamedTuple):
 
 
 def prepare(
-    sides: Sequence[Side], batch_size: int | None, surface: Graph | Neighbors | None, dense: int
+    sides: Sequence[Points],
+    batch_size: int | None,
+    surface: Graph | CloudOptions | None,
+    dense: int,
 ) -> Scene:
     """Checks the values, and gives the sides and the surface the same number of examples.
 
-    Given :class:`Neighbors`, it builds the surface on ``sides[dense]``.
+    Given :class:`CloudOptions`, it builds the surface on ``sides[dense]``.
     """
     examples = len(surface.ptr) - 1 if isinstance(surface, Graph) else 1
     faults = [run("inspect", side.pos, side.batch) for side in sides]
@@ -70,12 +73,12 @@ def prepare(
     if any(faults):  # Only kHuge has not raised by now.
         checks.comparable(sides)
     clouds = [Cloud(side.pos, _offsets(side, examples)) for side in sides]
-    if isinstance(surface, Neighbors):
+    if isinstance(surface, CloudOptions):
         return Scene(clouds, _neighbor_graph(clouds[dense], surface))
     return Scene(clouds, surface and surface._replace(ptr=with_examples(surface.ptr, examples)))
 
 
-def _offsets(side: Side, examples: int) -> Tensor:
+def _offsets(side: Points, examples: int) -> Tensor:
     numbers = torch.arange(examples + 1, device="cpu")
     if side.batch is None:
         return numbers.clamp_(max=1).mul_(len(side.pos))
@@ -97,7 +100,7 @@ class _Edges:
         return memory.available() // (4 + 3 * self.pos.itemsize)
 
 
-def _neighbor_graph(cloud: Cloud, neighbors: Neighbors) -> Graph:
+def _neighbor_graph(cloud: Cloud, neighbors: CloudOptions) -> Graph:
     (pos, ptr), (k, max_length, normal) = cloud, neighbors
     rowptr, edges = ptr.new_empty(len(pos) + 1), _Edges(pos)
     try:

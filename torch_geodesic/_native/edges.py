@@ -5,12 +5,12 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from . import checks, launcher
-from .records import Graph, Side
+from . import checks
+from .records import Graph, Points, fetch
 
 
 def graph_from_edges(
-    backend: ModuleType, side: Side, edge_index: Tensor, length: Tensor | None
+    backend: ModuleType, side: Points, edge_index: Tensor, length: Tensor | None
 ) -> Graph:
     """Adds each edge's reverse, drops loops and keeps the shortest of repeated edges."""
     checks.same_device(pos=side.pos, edge_index=edge_index, length=length)
@@ -35,7 +35,7 @@ def graph_from_edges(
     example = torch.bucketize(edge_index, ptr, right=True)
     tallies = [is_new, example[0] != example[1], ~((given >= 0) & (given < torch.inf))]
     wanted = torch.cat([checks.bounds(edge_index), torch.stack([each.sum() for each in tallies])])
-    low, high, edges, crossing, bad_lengths = launcher.fetch(wanted)
+    low, high, edges, crossing, bad_lengths = fetch(wanted)
     checks.in_range(low, high, len(pos), "edge_index")
     if crossing:
         raise ValueError(

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from . import soundness
-from .records import Graph, Side
+from .records import Graph, Points
 
 
-def match_examples(graph: Graph, side: Side) -> Graph | None:
+def match_examples(graph: Graph, side: Points) -> Graph | None:
     """A graph whose example ``b`` has the points of example ``b`` among its nodes, if any has.
 
     It is the example of the same number if that will do, and otherwise the first that does.

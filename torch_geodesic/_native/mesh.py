@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import checks, cpu, memory, soundness
-from .records import Cloud, Graph, Side
+from .records import Cloud, Graph, Points
 
 _builder = import_module("._mesh", __package__)
 
@@ -49,9 +49,9 @@ def conform_mesh(
 ) -> tuple[list[Cloud], Tensor]:
     """The vertices, then the points if there are any, and the faces: checked and on the CPU."""
     checks.same_device(pos=pos, face=face)
-    sides = [Side(pos.detach(), batch, "pos", "batch")]
+    sides = [Points(pos.detach(), batch, "pos", "batch")]
     if points is not None:
-        sides.append(Side(points.detach(), points_batch, "points", "points_batch"))
+        sides.append(Points(points.detach(), points_batch, "points", "points_batch"))
     elif points_batch is not None:
         raise ValueError("'points_batch' was given without 'points'; the vertices' is 'batch'")
     sides, _ = checks.conform(sides, None)
@@ -166,7 +166,7 @@ def exact_sqrt(values: Tensor) -> Tensor:
 
 
 def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
-    return cpu.prepare([Side(pos, batch, "pos", "batch")], None, None, 0).clouds[0]
+    return cpu.prepare([Points(pos, batch, "pos", "batch")], None, None, 0).clouds[0]
 
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:

@@ -1,4 +1,4 @@
-"""What the back ends are given. Fields and codes are in the order of ``csrc/views.h``."""
+"""What the back ends are given. Fields and codes are in the order of ``csrc/common/views.h``."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ SELECT = ("uniform", "nearest", "first")
 NOT_FINITE, UNSORTED = 1, 2
 
 
-class Side(NamedTuple):
+class Points(NamedTuple):
     """Points as the caller gave them, with the names to use in errors."""
 
     pos: Tensor
@@ -38,7 +38,7 @@ class Graph(NamedTuple):
     length: Tensor
 
 
-class Neighbors(NamedTuple):
+class CloudOptions(NamedTuple):
     """How to build a surface on a bare cloud."""
 
     k: int = 0  # The default graph; see csrc/cloud/knn_rule.h.
@@ -75,6 +75,11 @@ def with_examples(ptr: Tensor, examples: int) -> Tensor:
     """Adds or drops empty examples at the end."""
     missing = examples + 1 - len(ptr)
     return torch.cat([ptr, ptr[-1:].expand(missing)]) if missing > 0 else ptr[: examples + 1]
+
+
+def fetch(values: Tensor) -> Any:
+    """Brings values to Python. It is the one way in which an operator waits for a GPU."""
+    return values.tolist()
 
 
 def export(value: Any) -> Any:

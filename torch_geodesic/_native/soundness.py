@@ -10,8 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from . import launcher
-from .records import MAX_SIZE, Graph
+from .records import MAX_SIZE, Graph, fetch
 
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 # By the id of `col`: the graph's stamp, and references whose callbacks drop the entry.
@@ -95,5 +94,5 @@ def _fault_of_edges(graph: Graph) -> str | None:
 
 
 def _first_broken(holds: dict[str, Tensor]) -> str | None:
-    found = launcher.fetch(torch.stack(list(holds.values())))
+    found = fetch(torch.stack(list(holds.values())))
     return next((fault for fault, is_kept in zip(holds, found, strict=True) if not is_kept), None)

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from torch import Tensor
 
 from .. import _arguments
-from .._native import MAX_SIZE, SELECT, library
+from .._native import MAX_SIZE, SELECT, operators
 from ..surface import choice
 from ..surface.surface import Surface, tensors_of
 from ..surface.tracked import built, source_of, untracked
@@ -85,7 +85,7 @@ def search(
         else:
             metric = metric.for_points(x, batch_x, y)
         x, y = points
-    pairs, distance = library.search(
+    pairs, distance = operators.search(
         x,
         y,
         tensors_of(metric.surface),

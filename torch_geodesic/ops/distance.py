@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import library
+from .._native import operators
 from ..surface.surface import Surface, tensors_of
 
 
@@ -31,4 +31,4 @@ def geodesic_distance(
     if not isinstance(source, Tensor):
         source = torch.tensor(source, device=surface.device)
     limit = _arguments.length(max_distance, "max_distance")
-    return library.distance(torch.atleast_1d(source), graph, limit)
+    return operators.distance(torch.atleast_1d(source), graph, limit)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import checks, library
+from .._native import checks, operators
 from ..surface.surface import Surface, tensors_of
 from ..surface.tracked import untracked
 from ._search import Metric
@@ -86,7 +86,7 @@ def sample(
         stream = torch.randint(2**62, (), device="cpu")
     else:
         stream = torch.full((), int(seed or 0) % 2**63, dtype=torch.long, device="cpu")
-    return library.sample(
+    return operators.sample(
         points,
         tensors_of(metric.surface),
         batch,

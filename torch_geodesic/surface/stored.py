@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks, launcher, library
+from .._native import checks, operators
 from .._native.mesh import chords, exact_sqrt, graph_from_stored
+from .._native.records import fetch
 from . import stored_v1
 
 KEYS = ("surface_graph", "surface_node")
@@ -81,7 +82,7 @@ def read(data: Data) -> Sequence[Tensor]:
     tensors = _checked(data.surface_graph, pos, len(count))
     if graph := graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
         return graph
-    return library.from_edges(pos, batch, *_restore(_measure(pos, ptr, example), ptr, *tensors))
+    return operators.from_edges(pos, batch, *_restore(_measure(pos, ptr, example), ptr, *tensors))
 
 
 def _restore(
@@ -102,7 +103,7 @@ def _restore(
     now = chords(nodes.unit, edge_index).to(measures.dtype).double()
     is_sound = inside.all() & (measures >= 0).all()
     is_torn = (now > growth * before + slack).any()
-    sound, torn = launcher.fetch(torch.stack([is_sound, is_torn]))
+    sound, torn = fetch(torch.stack([is_sound, is_torn]))
     if not sound:
         raise _stale("has an edge that leaves its example, or a length that is negative or NaN")
     if torn:

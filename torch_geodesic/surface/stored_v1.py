@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks, library
+from .._native import checks, operators
 from .._native.mesh import chords, graph_from_stored_v1
 
 KEYS = ("surface_edge_index", "surface_edge_stretch")
@@ -28,4 +28,4 @@ def read(
     if graph := graph_from_stored_v1(pos, batch, edge_index, stretch):
         return graph
     checks.all_in_range(edge_index, len(pos), "surface_edge_index")
-    return library.from_edges(pos, batch, edge_index, stretch * chords(pos, edge_index))
+    return operators.from_edges(pos, batch, edge_index, stretch * chords(pos, edge_index))

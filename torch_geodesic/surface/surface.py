@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native import library, soundness
+from .._native import operators, soundness
 from .._native.mesh import graph_from_mesh
 from .._native.records import Graph
 from . import stored
@@ -72,7 +72,7 @@ class Surface:
         k = 0 if k is None else _arguments.count(k, "k", least=1)
         longest = _arguments.length(max_edge_length, "max_edge_length")
         return cls(
-            *library.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)
+            *operators.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)
         )
 
     @classmethod
@@ -95,7 +95,7 @@ class Surface:
         """
         _arguments.tensors(pos=pos, edge_index=edge_index, batch=batch, length=length)
         return cls(
-            *library.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
+            *operators.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
         )
 
     @classmethod

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch._functorch._aot_autograd import runtime_wrappers
 
 from .. import _arguments
-from .._native import library
+from .._native import operators
 from .surface import Surface, concatenate, tensors_of
 
 
@@ -51,7 +51,7 @@ def built(source: Source) -> Surface:
     if source.candidate is None:
         return Surface.from_points(source.pos, source.batch)
     candidate = tensors_of(built(source.candidate))
-    return Surface(*library.surface_for(source.pos, source.batch, candidate))
+    return Surface(*operators.surface_for(source.pos, source.batch, candidate))
 
 
 def _delegate(method: Callable[..., Any]) -> Any:

@@ -1,16 +1,14 @@
-"""The CUDA back end. ``cpu.py`` has the same functions and gives the same results."""
+"""The launches of each operator."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from . import checks, launcher
-from .cuda_scene import Scene, compare, grow_tree, prepare
+from .. import checks
+from ..records import SELECT, Cloud, Graph, Sampling, Search, fetch
+from .inputs import Scene, compare, grow_tree
 from .launcher import Launcher
-from .records import SELECT, Cloud, Graph, Sampling, Search
-
-__all__ = ["chords", "distance", "prepare", "sample", "search"]
 
 # Up to this cap a search runs once, into padded rows. Above it, it runs once to count and once to
 # fill, so that memory follows the output.
@@ -49,7 +47,7 @@ def _residents(scene: Scene, graph: Graph) -> tuple[Tensor | None, ...]:
 
 
 def _quotas(rule: Search, points: Cloud, queries: Cloud) -> Tensor:
-    """``Search::quota`` of ``csrc/views.h`` for each query."""
+    """``Search::quota`` of ``csrc/common/views.h`` for each query."""
     quotas = points.ptr.diff().sub_(int(rule.loop == 2)).clamp_(0, rule.cap)
     return quotas.repeat_interleave(queries.ptr.diff(), output_size=len(queries.pos))
 
@@ -94,7 +92,7 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
         wanted.append(checks.first_without_source(points, queries))
     if fills:
         wanted.append(results.sizes.sum(dim=0, keepdim=True))
-    pairs, *more = launcher.fetch(torch.cat(wanted) if len(wanted) > 1 else wanted[0])
+    pairs, *more = fetch(torch.cat(wanted) if len(wanted) > 1 else wanted[0])
     if rule.interpolate:
         checks.has_sources(*more)
     if not padded:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .records import export
+from ..records import export
 
 # What a block may use on every supported GPU; Turing has no more. launch.cuh asks for as much.
 SHARED_BYTES = 64 << 10
@@ -17,7 +17,7 @@ SHARED_BYTES = 64 << 10
 @cache
 def extension() -> ModuleType:
     try:
-        kernels = import_module("._cuda", __package__)
+        kernels = import_module(".._cuda", __package__)
     except ModuleNotFoundError:
         raise RuntimeError(
             "torch_geodesic was built without CUDA kernels. Put nvcc on PATH or set CUDA_HOME, "
@@ -30,11 +30,6 @@ def extension() -> ModuleType:
 
 def current_stream(device: torch.device) -> tuple[int, int]:
     return device.index, torch.cuda.current_stream(device).cuda_stream
-
-
-def fetch(values: Tensor) -> Any:
-    """The one way in which a CUDA operator waits for the device."""
-    return values.tolist()
 
 
 class Launcher:

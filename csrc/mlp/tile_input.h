@@ -1,7 +1,7 @@
 // The part of the fused linear layer that comes before its product. Both passes compute it.
 #pragma once
 
-#include "../hashes.h"
+#include "../common/hashes.h"
 #include "tiles.h"
 
 namespace geodesic {

@@ -1,5 +1,5 @@
 // The fused linear layer's part of the CPU extension. Tuples are in the order of the structs.
-#include "../arrays.h"
+#include "../common/arrays.h"
 #include "fused_linear.h"
 
 namespace geodesic {

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, cuda, eager, launcher, soundness
+from . import checks, cpu, cuda, eager, soundness
 from .edges import graph_from_edges
 from .matching import match_examples
-from .records import Graph, Neighbors, OffSurfaceError, Sampling, Search, Side
+from .records import CloudOptions, Graph, OffSurfaceError, Points, Sampling, Search, fetch
 
 _library = torch.library.Library("torch_geodesic", "DEF")
 
@@ -47,7 +47,7 @@ def _backend(tensor: Tensor) -> ModuleType:
 
 def _measure(
     run: Callable[[ModuleType, Any], Any],
-    sides: Sequence[Side],
+    sides: Sequence[Points],
     batch_size: int | None,
     geodesic: bool,
     surface: Sequence[Tensor],
@@ -58,7 +58,7 @@ def _measure(
     sides, graph = checks.conform(sides, Graph(*surface) if surface else None)
     backend = _backend(sides[0].pos)
     try:
-        metric = (graph or Neighbors()) if geodesic else None
+        metric = (graph or CloudOptions()) if geodesic else None
         return run(backend, backend.prepare(sides, batch_size, metric, dense))
     except OffSurfaceError as error:
         if not tracked or graph is None:
@@ -87,8 +87,8 @@ def _from_points(
             )
         normal = torch.nn.functional.normalize(normal.double(), eps=1e-300)
         normal = normal.to(side.pos.dtype).contiguous()
-        sides.append(Side(normal, None, "normal", "batch", is_position=False))
-    neighbors = Neighbors(k, max_length, normal)
+        sides.append(Points(normal, None, "normal", "batch", is_position=False))
+    neighbors = CloudOptions(k, max_length, normal)
     return _own_copy(_backend(pos).prepare(sides, None, neighbors, 0).graph)
 
 
@@ -114,7 +114,7 @@ from_points = _register(_from_points, _fake_surface)
 from_edges = _register(_from_edges, _fake_surface)
 
 
-def _are_nodes(side: Side, graph: Graph) -> bool:
+def _are_nodes(side: Points, graph: Graph) -> bool:
     """A search that goes nowhere still has to find each point in its example."""
     backend, rule = _backend(side.pos), Search(1e-30, cap=1, select=1, loop=1, interpolate=0)
     try:
@@ -133,7 +133,7 @@ def _surface_for(
         (side,), given = checks.conform([own], Graph(*surface))
         assert given is not None
         graph = given if _are_nodes(side, given) else match_examples(given, side)
-    graph = graph or backend.prepare([own], None, Neighbors(), 0).graph
+    graph = graph or backend.prepare([own], None, CloudOptions(), 0).graph
     graph = checks.graph_in(checks.working_dtype([pos, surface[0]]), graph)
     return soundness.vouch_for(Graph(*(tensor.clone() for tensor in graph)))[:]
 
@@ -171,12 +171,12 @@ def _search(
     tracked: bool,
 ) -> tuple[Tensor, Tensor]:
     if y is None:
-        sides = [Side(x, batch_x, "x", "batch")]
+        sides = [Points(x, batch_x, "x", "batch")]
     else:
         prefix = "pos_" if interpolate else ""
         sides = [
-            Side(x, batch_x, f"{prefix}x", "batch_x"),
-            Side(y, batch_y, f"{prefix}y", "batch_y"),
+            Points(x, batch_x, f"{prefix}x", "batch_x"),
+            Points(y, batch_y, f"{prefix}y", "batch_y"),
         ]
     if interpolate and not with_distance:
         raise ValueError("interpolation returns its weights as the distances")
@@ -259,13 +259,13 @@ def _sample(
         else:
             counts = _share_of(sizes, ratio)
         out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
-        total, least = launcher.fetch(torch.stack([out_ptr[-1], counts.min()]))
+        total, least = fetch(torch.stack([out_ptr[-1], counts.min()]))
         if least < 0:
             raise ValueError(f"'num_samples' must not be negative, got {least}")
         sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed))
         return backend.sample(scene, sampling, total)
 
-    return _measure(run, [Side(x, batch, "x", "batch")], batch_size, geodesic, surface, tracked)
+    return _measure(run, [Points(x, batch, "x", "batch")], batch_size, geodesic, surface, tracked)
 
 
 def _share_of(sizes: Tensor, ratio: Tensor | float) -> Tensor:
@@ -285,7 +285,7 @@ def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
     source = checks.indices(source, "source")
     largest = graph.ptr.diff().amax(dim=0, keepdim=True)
-    low, high, width = launcher.fetch(torch.cat([checks.bounds(source), largest]))
+    low, high, width = fetch(torch.cat([checks.bounds(source), largest]))
     checks.in_range(low, high, len(graph.pos), "source")
     return _backend(source).distance(graph, source, limit, width)
 

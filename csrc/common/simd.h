@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "../lengths.h"
+#include "lengths.h"
 
 #ifdef __SSE2__
 // GCC 12 warns about the deliberately undefined vectors inside its own intrinsics.

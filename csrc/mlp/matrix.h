@@ -1,8 +1,8 @@
 // Small matrices that stay in the cache, and their product.
 #pragma once
 
-#include "parallel.h"
-#include "simd.h"
+#include "../common/parallel.h"
+#include "../common/simd.h"
 
 namespace geodesic {
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from . import checks, launcher
+from .. import checks
+from ..records import Cloud, CloudOptions, Graph, OffSurfaceError, Points, fetch, with_examples
 from .launcher import Launcher
-from .records import Cloud, Graph, Neighbors, OffSurfaceError, Side, with_examples
 
 # This, `Report` and `Tree` mirror csrc/cuda/kernels.h.
 EXTENT_SIZE = 7
@@ -91,7 +91,9 @@ class _Table:
 class _Build:
     """A surface on a bare cloud: counted before the wait and filled in after it."""
 
-    def __init__(self, run: Launcher, table: _Table, neighbors: Neighbors, total: Tensor) -> None:
+    def __init__(
+        self, run: Launcher, table: _Table, neighbors: CloudOptions, total: Tensor
+    ) -> None:
         self.run = run
         self.original = table.locate(table.nodes, None)
         self.tree = tree = grow_tree(run, table.nodes, original=self.original)
@@ -125,9 +127,9 @@ class _Build:
 
 
 def prepare(
-    sides: Sequence[Side],
+    sides: Sequence[Points],
     batch_size: int | None,
-    surface: Graph | Neighbors | None,
+    surface: Graph | CloudOptions | None,
     dense: int,
     room: int | None = None,
 ) -> Scene:
@@ -153,7 +155,7 @@ def prepare(
     if surface is not None:
         on = clouds[dense] if graph is None else Cloud(graph.pos, with_examples(graph.ptr, room))
         table = _Table(run, on)
-        if isinstance(surface, Neighbors):
+        if isinstance(surface, CloudOptions):
             build = _Build(run, table, surface, totals[1])
         else:
             run("measure", on, totals)
@@ -161,7 +163,7 @@ def prepare(
             if clouds[i] is not on and side.is_position:
                 nodes[i] = table.locate(clouds[i], report_of[i])
 
-    *found, (stopped, edges, largest, _, _) = map(Report._make, launcher.fetch(reports))
+    *found, (stopped, edges, largest, _, _) = map(Report._make, fetch(reports))
     for side, fields in zip(sides, found, strict=True):
         last = fields.examples - 1
         examples = max(examples, checks.count_examples(side, fields.faults, last, batch_size))
