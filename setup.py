@@ -1,5 +1,6 @@
 """Builds the extensions. None links torch, so one build serves every torch version."""
 
+import ctypes
 import os
 import platform
 import re
@@ -10,6 +11,7 @@ import sys
 import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import nanobind
@@ -29,6 +31,7 @@ NVCC_FLAGS = [
     *["-std=c++17", "-O3", "-fmad=false", "--extended-lambda", "--expt-relaxed-constexpr"],
     *["-Xptxas=--warn-on-spills", "-Xcompiler=-fPIC,-fvisibility=hidden", "-DNDEBUG"],
 ]
+OLDEST_GPU = 75
 GPU_NAMES = {
     "Turing": "7.5",
     "Ampere": "8.0;8.6",
@@ -76,6 +79,26 @@ def ask(*command: str) -> str:
     return subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
 
 
+def cards_present() -> set[int]:
+    """Compute capabilities, such as 90, from the driver. torch is no build requirement."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return set()
+    count, device, major, minor = (ctypes.c_int() for _ in range(4))
+    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return set()
+    cards = set()
+    for index in range(count.value):
+        driver.cuDeviceGet(ctypes.byref(device), index)
+        # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+        driver.cuDeviceGetAttribute(ctypes.byref(major), 75, device)
+        driver.cuDeviceGetAttribute(ctypes.byref(minor), 76, device)
+        cards.add(10 * major.value + minor.value)
+    return cards
+
+
+@cache
 def architecture_flags(nvcc: str) -> list[str]:
     known = {int(code) for code in re.findall(r"sm_(\d+)", ask(nvcc, "--list-gpu-code"))}
     if wanted := os.environ.get("TORCH_CUDA_ARCH_LIST", "").strip():
@@ -87,9 +110,10 @@ def architecture_flags(nvcc: str) -> list[str]:
                 sys.exit(f"TORCH_CUDA_ARCH_LIST has '{entry}'; write it like '8.6;9.0+PTX'")
             entries.append((int(match[1] + match[2]), bool(match[3])))
     else:
-        # Machine code also runs on later GPUs of the same major version. PTX serves all others.
-        codes = [code for code in (75, 80, 90, 100, 120) if code in known]
-        entries = [(code, code == codes[-1]) for code in codes]
+        # The driver compiles PTX for any later card, so also for one that nvcc does not know.
+        cards = [card for card in cards_present() if card >= OLDEST_GPU] or [OLDEST_GPU]
+        codes = sorted({max(code for code in known if code <= card) for card in cards})
+        entries = [(code, True) for code in codes]
     # Containers often set a list that includes GPUs too old for their own nvcc.
     flags = [
         f"-gencode=arch=compute_{code},code={kind}_{code}"
