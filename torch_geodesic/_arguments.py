@@ -1,7 +1,8 @@
 """Checks on plain Python arguments. What tensors hold is checked inside the operators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
+from typing import Any
 
 from torch import Tensor
 from torch_geometric.data import Data
@@ -30,10 +31,11 @@ def length(value: float | None, name: str) -> float:
     return limit
 
 
-def choice(value: str, name: str, choices: Sequence[str]) -> int:
-    if value not in choices:
+def choice(value: str, name: str, choices: Sequence[str] | Mapping[str, Any]) -> Any:
+    """``value``, or what a mapping gives for it."""
+    if not isinstance(value, str) or value not in choices:
         raise ValueError(f"'{name}' must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return choices.index(value)
+    return choices[value] if isinstance(choices, dict) else value
 
 
 def tensor(value: Tensor, name: str) -> Tensor:

@@ -48,8 +48,8 @@ Graph<T> graph_of(const GraphArrays& arrays) {
 }
 
 inline Search search_of(const SearchFields& fields) {
-  const auto& [radius, cap, select, loop, dense] = fields;
-  return {radius, cap, Select(select), Loop(loop), Dense(dense)};
+  const auto& [radius, cap, select, loop, kind] = fields;
+  return {radius, cap, Select(select), Loop(loop), Kind(kind)};
 }
 
 inline Sampling sampling_of(const SamplingFields& fields) {

@@ -1,7 +1,6 @@
 // Borrowed views of the tensors that every kernel reads, on either device.
 #pragma once
 
-#include <cfloat>
 #include <cstdint>
 
 #ifdef __CUDACC__
@@ -51,24 +50,27 @@ struct Graph {
 // `torch_geodesic._native.records` passes these as numbers.
 enum class Select { uniform, nearest, first };
 enum class Loop { bipartite, keep, drop };  // The last two: query i is point i.
-enum class Dense { points, queries };       // The side that must lie on the surface's nodes.
+enum class Kind {
+  ball,
+  // Each query gets `quota` points. Those that it cannot reach along a surface come last, in the
+  // order of their straight distance, and are infinitely far.
+  knn,
+  // The queries, and not the points, must be nodes of the surface. A query that reaches no point
+  // gets its Euclidean ones, and distances become the weights of `weights.h`.
+  interpolation,
+};
 
 // Each query gets the points nearer than `radius`, and at most `cap` of them by the rule `select`.
-// kNN is the rule `nearest` with an infinite radius; a ball always has a finite one.
+// kNN and interpolation have the rule `nearest` and an infinite radius.
 struct Search {
   double radius;
   int cap;
   Select select;
   Loop loop;
-  // `queries` is interpolation. A query that reaches no point then gets its Euclidean ones, and
-  // distances become the weights of `weights.h`.
-  Dense dense;
+  Kind kind;
 
-  // kNN gives each query `quota` points. Those that it cannot reach along a surface come last, in
-  // the order of their straight distance, and are infinitely far.
-  GEODESIC_INLINE bool is_knn() const {
-    return select == Select::nearest && radius > DBL_MAX && dense == Dense::points;
-  }
+  GEODESIC_INLINE bool is_knn() const { return kind == Kind::knn; }
+  GEODESIC_INLINE bool interpolates() const { return kind == Kind::interpolation; }
   GEODESIC_INLINE int quota(int points) const {
     const int others = points - (loop == Loop::drop && points > 0);
     return cap < others ? cap : others;
@@ -86,7 +88,7 @@ struct Sampling {
   uint64_t seed;
 };
 
-// Bits of the report on a cloud, read by `torch_geodesic._native.checks`.
+// Bits of the report on a cloud, read by `torch_geodesic._native.validate`.
 // A huge coordinate, whose square overflows, is a fault only beside far smaller ones.
 enum Fault { kNotFinite = 1, kUnsorted = 2, kHuge = 4 };
 

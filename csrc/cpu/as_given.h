@@ -23,7 +23,7 @@ class AsGiven {
     if (graph && (graph->nodes.dim != dim_ || graph->nodes.examples != examples_)) return;
     for (Side* side : {&points_, &queries_})
       side->ptr.resize(examples_ + 1, int64_t(side->ptr.back()));
-    if (search.dense == Dense::queries)
+    if (search.interpolates())
       for (int64_t example = 0; example < examples_; ++example)
         if (points().size(example) == 0 && queries().size(example) > 0) return;
     is_sound_ = true;
@@ -34,8 +34,8 @@ class AsGiven {
   Cloud<T> queries() const { return {queries_.pos, queries_.ptr.data(), examples_, dim_}; }
 
   // The surface of a bare cloud, which lives as long as this object.
-  const Graph<T>* build_graph(Dense dense, int threads) {
-    const Cloud<T> nodes = dense == Dense::queries ? queries() : points();
+  const Graph<T>* build_graph(bool on_queries, int threads) {
+    const Cloud<T> nodes = on_queries ? queries() : points();
     auto edges = [&](int64_t size) {
       return EdgeOutput<T>{col_.reserve(size), length_.reserve(size)};
     };

@@ -122,7 +122,7 @@ void bind(nb::module_& module) {
           const Search rule = search_of(fields);
           AsGiven<T> given(graph, x, batch_x, y, batch_y, rule);
           if (!given.is_sound()) return;
-          search<T>(bare ? given.build_graph(rule.dense, threads) : graph, given.points(),
+          search<T>(bare ? given.build_graph(rule.interpolates(), threads) : graph, given.points(),
                     given.queries(), rule, with_distance, pair_output<T>(allocate, flip), threads);
         });
       },

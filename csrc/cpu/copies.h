@@ -147,7 +147,7 @@ void search_copies_once(const Cloud<T>& queries, const Copies& copies, const uin
     }
   find(search, plain.data(), false);
   if (!firsts.empty())
-    find({search.radius, search.cap + 1, search.select, Loop::bipartite, search.dense},
+    find({search.radius, search.cap + 1, search.select, Loop::bipartite, search.kind},
          anonymous.data(), true);
 
   PerThread<std::vector<std::pair<int32_t, T>>> scratch(threads);

@@ -44,7 +44,7 @@ Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide,
   std::vector<uint8_t> off(points.total());
   for (int64_t row = 0; row < points.total(); ++row) off[row] = node[row] < 0;
   Rows<T> nearest(points.total(), false, nullptr, threads);
-  const Search one{INFINITY, 1, Select::nearest, Loop::bipartite, Dense::points};
+  const Search one{INFINITY, 1, Select::nearest, Loop::bipartite, Kind::knn};
   euclidean_search(nodes, points, off.data(), one, nearest, threads);
   for (int64_t row = 0; row < points.total(); ++row)
     if (nearest[row].size) node[row] = int32_t(nearest[row].index[0]);

@@ -71,7 +71,7 @@ class KnnBuilder {
           [=](Node node) { return greater(own, splat(subtree_reach[node.index])); },
           [=](int slot) { return greater(own, splat(slot_reach[slot])); });
     });
-    const Search all{INFINITY, INT32_MAX, Select::first, Loop::drop, Dense::points};
+    const Search all{INFINITY, INT32_MAX, Select::first, Loop::drop, Kind::ball};
     const T unscale = 1 / tree.scale;
     gatherer.candidates(points_.cloud.size(example))
         .write(all, kInfinity<T>, {points_.cloud.ptr[example], row, row, row}, rows, thread,

@@ -16,9 +16,9 @@ class Placement {
             const Search& search, int threads)
       : graph_(whole), same_(points.examples, true) {
     const bool bipartite = search.loop == Loop::bipartite;
-    Places at = locate(whole.nodes, points, search.dense == Dense::points, threads);
+    Places at = locate(whole.nodes, points, !search.interpolates(), threads);
     if (bipartite) {
-      from_ = locate(whole.nodes, queries, search.dense == Dense::queries, threads);
+      from_ = locate(whole.nodes, queries, search.interpolates(), threads);
       for (int64_t example = 0; example < points.examples; ++example)
         same_[example] = at.identical[example] && from_.identical[example];
     }

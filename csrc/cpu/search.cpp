@@ -85,7 +85,7 @@ std::vector<uint8_t> spread_sparse_sources(const Placement<T>& placed, const Clo
                                            const Cloud<T>& targets, const Search& search,
                                            Rows<T>& rows, int threads) {
   const bool exact = search.is_knn();
-  if (search.loop != Loop::bipartite || !(exact || search.dense == Dense::queries)) return {};
+  if (search.loop != Loop::bipartite || !(exact || search.interpolates())) return {};
   // Threads share the sweeps of an example but not its spread. Being exact costs more too.
   // Interpolation's rounding depends on the choice, which therefore must not depend on threads.
   const double shared_by = std::max(1.0, double(threads) / sources.examples);
@@ -212,7 +212,7 @@ void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queri
   Rows<T> rows(queries.total(), with_distance, allocate.most, threads);
   graph ? geodesic_search(*graph, points, queries, search, rows, threads)
         : euclidean_search(points, queries, nullptr, search, rows, threads);
-  if (graph && (search.is_knn() || search.dense == Dense::queries))
+  if (graph && (search.is_knn() || search.interpolates()))
     add_unreachable(points, queries, search, rows, allocate.most, threads);
 
   const Buffer<int64_t> offsets(queries.total() + 1);
@@ -224,7 +224,7 @@ void search(const Graph<T>* graph, const Cloud<T>& points, const Cloud<T>& queri
     std::fill_n(out.query + at, row.size, query);
     for (int i = 0; i < row.size; ++i) out.point[at + i] = first_point + row.index[i];
     if (with_distance) std::copy_n(row.distance, row.size, out.distance + at);
-    if (search.dense == Dense::queries) distances_to_weights(out.distance + at, row.size);
+    if (search.interpolates()) distances_to_weights(out.distance + at, row.size);
   });
 }
 

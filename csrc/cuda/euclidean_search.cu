@@ -77,7 +77,7 @@ struct EuclideanJob {
     if (kFillUp) {
       found.put_last(results.point + results.start_of(query), reached, begin);
       const Search rest{search.radius, quota - reached, Select::nearest, Loop::bipartite,
-                        search.dense};
+                        search.kind};
       found.write(rest, row, row, query, begin, results, [](T) { return kInfinity<T>; }, reached);
       return true;
     }

@@ -86,7 +86,7 @@ void Kernels<T>::geodesic_search(const Queue& queue, Graph<T> graph, Cloud<T> po
                                  Residents residents, Cloud<T> queries, int64_t rows,
                                  const int32_t* query_node, Search search, int largest,
                                  Results<T> results) {
-  if (search.dense == Dense::queries) {
+  if (search.interpolates()) {
     run_queries<T>(
         queue, rows, largest,
         GeodesicJob<T, true>{graph, points, queries, residents, query_node, search, results});

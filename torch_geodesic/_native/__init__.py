@@ -1,6 +1,6 @@
 """The registered operators. Nothing outside this package touches the compiled extensions."""
 
 from . import operators
-from .records import MAX_EXAMPLES, MAX_SIZE, SELECT
+from .records import MAX_EXAMPLES, MAX_SIZE, SELECT, Kind, Loop, Search, Select
 
-__all__ = ["MAX_EXAMPLES", "MAX_SIZE", "SELECT", "operators"]
+__all__ = ["MAX_EXAMPLES", "MAX_SIZE", "SELECT", "Kind", "Loop", "Search", "Select", "operators"]

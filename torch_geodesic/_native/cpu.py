@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
-from . import checks, fork, memory, soundness
+from . import fork, memory, validate
 from .records import (
     Cloud,
     CloudOptions,
     Graph,
+    Kind,
     OffSurfaceError,
     Points,
     Sampling,
@@ -22,6 +23,7 @@ from .records import (
     export,
     with_examples,
 )
+from .validate import surface as soundness
 
 
 def _widest_extension() -> ModuleType:
@@ -69,9 +71,9 @@ def prepare(
     faults = [run("inspect", side.pos, side.batch) for side in sides]
     for side, found in zip(sides, faults, strict=True):
         last = -1 if len(side.pos) == 0 else 0 if side.batch is None else int(side.batch[-1])
-        examples = max(examples, checks.count_examples(side, found, last, batch_size))
+        examples = max(examples, validate.count_examples(side, found, last, batch_size))
     if any(faults):  # Only kHuge has not raised by now.
-        checks.comparable(sides)
+        validate.comparable(sides)
     clouds = [Cloud(side.pos, _offsets(side, examples)) for side in sides]
     if isinstance(surface, CloudOptions):
         return Scene(clouds, _neighbor_graph(clouds[dense], surface))
@@ -138,8 +140,8 @@ class _Pairs:
 
 def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple[Tensor, Tensor]:
     graph, points, queries = scene.graph, scene.clouds[0], scene.clouds[-1]
-    if rule.interpolate:
-        checks.has_sources(int(checks.first_without_source(points, queries)))
+    if rule.kind == Kind.INTERPOLATION:
+        validate.has_sources(int(validate.first_without_source(points, queries)))
     out = _Pairs(points.pos.dtype, with_distance)
     try:
         row = run("search", graph, points, queries, rule, with_distance, flip, out)
@@ -164,7 +166,7 @@ def search_as_given(
     batch_x: Tensor | None,
     batch_y: Tensor | None,
     geodesic: bool,
-    rule: tuple[float, int, int, int, int],
+    rule: Search,
     with_distance: bool,
     flip: bool,
 ) -> tuple[Tensor, Tensor | None] | None:
@@ -210,8 +212,8 @@ def scatter_sum(x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targe
     """``weighted_sum`` of unsorted pairs, which a GPU sorts instead."""
     if not source.shape == target.shape == weight.shape:
         raise ValueError("'source', 'target' and 'weight' must have one entry for each pair")
-    checks.all_in_range(source, len(x), "source")
-    checks.all_in_range(target, targets, "target")
+    validate.all_in_range(source, len(x), "source")
+    validate.all_in_range(target, targets, "target")
     out = x.new_zeros(targets, x.size(1))
     run("scatter_sum", *(t.contiguous().resolve_neg() for t in (x, source, target, weight)), out)
     return out

@@ -5,7 +5,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from . import checks
+from . import validate
 from .records import Graph, Points, fetch
 
 
@@ -13,7 +13,7 @@ def graph_from_edges(
     backend: ModuleType, side: Points, edge_index: Tensor, length: Tensor | None
 ) -> Graph:
     """Adds each edge's reverse, drops loops and keeps the shortest of repeated edges."""
-    checks.same_device(pos=side.pos, edge_index=edge_index, length=length)
+    validate.same_device(pos=side.pos, edge_index=edge_index, length=length)
     if edge_index.dim() != 2 or edge_index.size(0) != 2:
         raise ValueError(
             f"'edge_index' must have shape [2, E], got {list(edge_index.shape)}; transpose a list "
@@ -24,7 +24,7 @@ def graph_from_edges(
             f"'length' must have one entry for each edge, shape [{edge_index.size(1)}], got "
             f"{list(length.shape)}"
         )
-    edge_index = checks.indices(edge_index, "edge_index")
+    edge_index = validate.indices(edge_index, "edge_index")
     ((pos, ptr),) = backend.prepare([side], None, None, 0).clouds
     given = pos.new_zeros(0) if length is None else length.to(pos.dtype)
 
@@ -34,9 +34,9 @@ def graph_from_edges(
     is_new = (keys.diff(prepend=keys[:1] - 1) != 0) & (keys >> 32 != keys & 0xFFFFFFFF)
     example = torch.bucketize(edge_index, ptr, right=True)
     tallies = [is_new, example[0] != example[1], ~((given >= 0) & (given < torch.inf))]
-    wanted = torch.cat([checks.bounds(edge_index), torch.stack([each.sum() for each in tallies])])
+    wanted = torch.cat([validate.bounds(edge_index), torch.stack([each.sum() for each in tallies])])
     low, high, edges, crossing, bad_lengths = fetch(wanted)
-    checks.in_range(low, high, len(pos), "edge_index")
+    validate.in_range(low, high, len(pos), "edge_index")
     if crossing:
         raise ValueError(
             "'edge_index' joins nodes of different examples; offset each example's indices by the "

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from . import soundness
 from .records import Graph, Points
+from .validate import surface as soundness
 
 
 def match_examples(graph: Graph, side: Points) -> Graph | None:

@@ -9,17 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, memory, soundness
+from . import cpu, memory, validate
 from .records import Cloud, Graph, Points
+from .validate import surface as soundness
 
 _builder = import_module("._mesh", __package__)
 
-JOIN = ("none", "parts", "all")
-BRIDGE = ("none", "shortest", "all", "objects")
+JOIN = {"none": 0, "parts": 1, "all": 2}
+BRIDGE = {"none": 0, "shortest": 1, "all": 2, "objects": 3}
 
 
 class MeshSettings(NamedTuple):
-    """``Options`` of ``csrc/mesh/build.h``. ``join`` and ``bridge`` index the tuples above."""
+    """``Options`` of ``csrc/mesh/build.h``. ``join`` and ``bridge`` are the codes above."""
 
     tolerance: float
     join: int
@@ -35,8 +36,8 @@ def conform_faces(face: Tensor, num_vertices: int) -> Tensor:
         transposed = face.dim() == 2 and face.size(1) == 3
         remedy = "pass face.t()" if transposed else "split polygons into triangles, one a column"
         raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}; {remedy}")
-    face = checks.indices(face, "face")
-    checks.all_in_range(face, num_vertices, "face")
+    face = validate.indices(face, "face")
+    validate.all_in_range(face, num_vertices, "face")
     return face
 
 
@@ -48,13 +49,13 @@ def conform_mesh(
     points_batch: Tensor | None = None,
 ) -> tuple[list[Cloud], Tensor]:
     """The vertices, then the points if there are any, and the faces: checked and on the CPU."""
-    checks.same_device(pos=pos, face=face)
+    validate.same_device(pos=pos, face=face)
     sides = [Points(pos.detach(), batch, "pos", "batch")]
     if points is not None:
         sides.append(Points(points.detach(), points_batch, "points", "points_batch"))
     elif points_batch is not None:
         raise ValueError("'points_batch' was given without 'points'; the vertices' is 'batch'")
-    sides, _ = checks.conform(sides, None)
+    sides, _ = validate.conform(sides, None)
     if sides[0].pos.size(1) not in (2, 3):
         raise ValueError(
             f"'pos' must have shape [N, 3] or [N, 2], got {list(pos.shape)}; pass the "
@@ -126,7 +127,7 @@ def graph_from_stored(
 ) -> Graph | None:
     """The graph, if ``restore`` of ``csrc/mesh/restore.h`` can make it.
 
-    The points are as ``checks`` leaves them, and ``ptr`` leaves out the empty examples.
+    The points are as ``validate`` leaves them, and ``ptr`` leaves out the empty examples.
     """
     if not pos.is_cpu:
         return None

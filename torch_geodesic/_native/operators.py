@@ -14,10 +14,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, cuda, eager, soundness
+from . import cpu, cuda, eager, validate
 from .edges import graph_from_edges
 from .matching import match_examples
-from .records import CloudOptions, Graph, OffSurfaceError, Points, Sampling, Search, fetch
+from .records import (
+    CloudOptions,
+    Graph,
+    Kind,
+    Loop,
+    OffSurfaceError,
+    Points,
+    Sampling,
+    Search,
+    Select,
+    fetch,
+)
+from .validate import surface as soundness
 
 _library = torch.library.Library("torch_geodesic", "DEF")
 
@@ -55,16 +67,16 @@ def _measure(
     dense: int = 0,
 ) -> Any:
     """``run(backend, scene)``. A row off the surface, whenever it is found, gets its error."""
-    sides, graph = checks.conform(sides, Graph(*surface) if surface else None)
+    sides, graph = validate.conform(sides, Graph(*surface) if surface else None)
     backend = _backend(sides[0].pos)
     try:
         metric = (graph or CloudOptions()) if geodesic else None
         return run(backend, backend.prepare(sides, batch_size, metric, dense))
     except OffSurfaceError as error:
         if not tracked or graph is None:
-            raise checks.off_surface(sides[dense], *error.args) from None
+            raise validate.off_surface(sides[dense], *error.args) from None
     if (graph := match_examples(graph, sides[dense])) is None:
-        raise checks.off_tracked_surface(sides[dense])
+        raise validate.off_tracked_surface(sides[dense])
     return _measure(run, sides, batch_size, geodesic, graph, False, dense)
 
 
@@ -76,10 +88,10 @@ def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
 def _from_points(
     pos: Tensor, batch: Tensor | None, k: int, normal: Tensor | None, max_length: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    side = checks.conform_cloud(pos, batch)
+    side = validate.conform_cloud(pos, batch)
     sides = [side]
     if normal is not None:
-        checks.same_device(pos=pos, normal=normal)
+        validate.same_device(pos=pos, normal=normal)
         if normal.shape != side.pos.shape:
             raise ValueError(
                 f"'normal' must have the shape of 'pos', {list(pos.shape)}, got "
@@ -95,12 +107,12 @@ def _from_points(
 def _from_edges(
     pos: Tensor, batch: Tensor | None, edge_index: Tensor, length: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    side = checks.conform_cloud(pos, batch)
+    side = validate.conform_cloud(pos, batch)
     return _own_copy(graph_from_edges(_backend(pos), side, edge_index, length))
 
 
 def _fake_surface(pos: Tensor, *_: Any) -> tuple[Tensor, ...]:
-    dtype, edges = checks.working_dtype([pos]), _unknown_size()
+    dtype, edges = validate.working_dtype([pos]), _unknown_size()
     return (
         pos.new_empty(pos.size(0), pos.size(1) if pos.dim() > 1 else 1, dtype=dtype),
         pos.new_empty(_unknown_size(), dtype=torch.long),
@@ -116,7 +128,7 @@ from_edges = _register(_from_edges, _fake_surface)
 
 def _are_nodes(side: Points, graph: Graph) -> bool:
     """A search that goes nowhere still has to find each point in its example."""
-    backend, rule = _backend(side.pos), Search(1e-30, cap=1, select=1, loop=1, interpolate=0)
+    backend, rule = _backend(side.pos), Search(1e-30, 1, Select.NEAREST, Loop.KEEP, Kind.BALL)
     try:
         backend.search(backend.prepare([side], None, graph, 0), rule, False, False)
     except OffSurfaceError:
@@ -127,19 +139,19 @@ def _are_nodes(side: Points, graph: Graph) -> bool:
 def _surface_for(
     pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    own = checks.conform_cloud(pos, batch)
+    own = validate.conform_cloud(pos, batch)
     backend, graph = _backend(pos), None
     if (own.pos.size(1), pos.device) == (surface[0].size(1), surface[0].device):
-        (side,), given = checks.conform([own], Graph(*surface))
+        (side,), given = validate.conform([own], Graph(*surface))
         assert given is not None
         graph = given if _are_nodes(side, given) else match_examples(given, side)
     graph = graph or backend.prepare([own], None, CloudOptions(), 0).graph
-    graph = checks.graph_in(checks.working_dtype([pos, surface[0]]), graph)
+    graph = validate.graph_in(validate.working_dtype([pos, surface[0]]), graph)
     return soundness.vouch_for(Graph(*(tensor.clone() for tensor in graph)))[:]
 
 
 def _fake_surface_for(pos: Tensor, _: Any, surface: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    dtype = checks.working_dtype([pos, surface[0]])
+    dtype = validate.working_dtype([pos, surface[0]])
     return _fake_surface(pos.new_empty(_unknown_size(), *pos.shape[1:], dtype=dtype))
 
 
@@ -165,11 +177,12 @@ def _search(
     cap: int,
     select: int,
     loop: int,
-    interpolate: int,
+    kind: int,
     with_distance: bool,
     flip: bool,
     tracked: bool,
 ) -> tuple[Tensor, Tensor]:
+    interpolate = kind == Kind.INTERPOLATION
     if y is None:
         sides = [Points(x, batch_x, "x", "batch")]
     else:
@@ -180,7 +193,7 @@ def _search(
         ]
     if interpolate and not with_distance:
         raise ValueError("interpolation returns its weights as the distances")
-    rule = Search(radius, cap, select, loop, interpolate)
+    rule = Search(radius, cap, Select(select), Loop(loop), Kind(kind))
 
     def run(backend: ModuleType, scene: Any) -> tuple[Tensor, Tensor]:
         return backend.search(scene, rule, with_distance, flip)
@@ -191,7 +204,7 @@ def _search(
 def _fake_search(
     x: Tensor, y: Tensor | None, surface: Sequence[Tensor], *options: Any
 ) -> tuple[Tensor, Tensor]:
-    dtype = checks.working_dtype([x, x if y is None else y, *surface[:1]])
+    dtype = validate.working_dtype([x, x if y is None else y, *surface[:1]])
     pairs, with_distance = _unknown_size(), options[-3]
     return (
         x.new_empty(2, pairs, dtype=torch.long),
@@ -210,7 +223,7 @@ def search(
     batch_y: Tensor | None,
     batch_size: int | None,
     geodesic: bool,
-    rule: tuple[float, int, int, int, int],
+    rule: Search,
     with_distance: bool,
     flip: bool,
     tracked: bool,
@@ -229,7 +242,9 @@ def search(
             return found
     x, y = x.detach(), None if y is None else y.detach()
     given = x, y, surface, batch_x, batch_y, batch_size, geodesic
-    return _search_op(*given, *rule, with_distance, flip, tracked)
+    return _search_op(
+        *given, rule.radius, rule.cap, *map(int, rule[2:]), with_distance, flip, tracked
+    )
 
 
 def _sample(
@@ -252,10 +267,10 @@ def _sample(
     def run(backend: ModuleType, scene: Any) -> Tensor:
         sizes = scene.clouds[0].ptr.diff()
         if num_samples is not None:
-            counts = checks.indices(num_samples, "num_samples")
-            counts = torch.minimum(checks.per_example(counts, sizes, "num_samples"), sizes)
+            counts = validate.indices(num_samples, "num_samples")
+            counts = torch.minimum(validate.per_example(counts, sizes, "num_samples"), sizes)
         elif ratios is not None:
-            counts = _share_of(sizes, checks.per_example(checks.ratios(ratios), sizes, "ratio"))
+            counts = _share_of(sizes, validate.per_example(validate.ratios(ratios), sizes, "ratio"))
         else:
             counts = _share_of(sizes, ratio)
         out_ptr = torch.nn.functional.pad(counts.cumsum(0), (1, 0))
@@ -279,19 +294,21 @@ sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=tor
 
 
 def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
-    graph = checks.graph_in(checks.working_dtype(surface[:1]), soundness.checked(Graph(*surface)))
-    checks.same_device(surface=graph.pos, source=source)
+    graph = validate.graph_in(
+        validate.working_dtype(surface[:1]), soundness.checked(Graph(*surface))
+    )
+    validate.same_device(surface=graph.pos, source=source)
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
-    source = checks.indices(source, "source")
+    source = validate.indices(source, "source")
     largest = graph.ptr.diff().amax(dim=0, keepdim=True)
-    low, high, width = fetch(torch.cat([checks.bounds(source), largest]))
-    checks.in_range(low, high, len(graph.pos), "source")
+    low, high, width = fetch(torch.cat([validate.bounds(source), largest]))
+    validate.in_range(low, high, len(graph.pos), "source")
     return _backend(source).distance(graph, source, limit, width)
 
 
 def _fake_distance(source: Tensor, surface: Sequence[Tensor], _: float) -> Tensor:
-    dtype = checks.working_dtype(surface[:1])
+    dtype = validate.working_dtype(surface[:1])
     return source.new_empty(source.size(0), _unknown_size(), dtype=dtype)
 
 

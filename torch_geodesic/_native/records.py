@@ -1,5 +1,6 @@
 """What the back ends are given. Fields and codes are in the order of ``csrc/common/views.h``."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import torch
@@ -11,8 +12,34 @@ MAX_SIZE = 2**31 - 2**16
 # Every example number up to the last takes a few hundred bytes, even if it has no points.
 MAX_EXAMPLES = 2**24
 
-SELECT = ("uniform", "nearest", "first")
 NOT_FINITE, UNSORTED = 1, 2
+# In place of a `k`, it asks for the graph that suits the dimension; see csrc/cloud/knn_rule.h.
+DEFAULT_GRAPH = 0
+
+
+class Select(IntEnum):
+    """Which points a ball over the cap keeps."""
+
+    UNIFORM = 0
+    NEAREST = 1
+    FIRST = 2
+
+
+class Loop(IntEnum):
+    """Whether query ``i`` is point ``i``, and if so what becomes of that pair."""
+
+    BIPARTITE = 0
+    KEEP = 1
+    DROP = 2
+
+
+class Kind(IntEnum):
+    BALL = 0
+    KNN = 1  # Unreachable points fill up the rows.
+    INTERPOLATION = 2  # The queries are the dense side, and distances become weights.
+
+
+SELECT = {"uniform": Select.UNIFORM, "nearest": Select.NEAREST, "first": Select.FIRST}
 
 
 class Points(NamedTuple):
@@ -41,22 +68,19 @@ class Graph(NamedTuple):
 class CloudOptions(NamedTuple):
     """How to build a surface on a bare cloud."""
 
-    k: int = 0  # The default graph; see csrc/cloud/knn_rule.h.
+    k: int = DEFAULT_GRAPH
     max_length: float = float("inf")
     normal: Tensor | None = None
 
 
 class Search(NamedTuple):
+    """Each query gets at most ``cap`` of the points nearer than ``radius``."""
+
     radius: float
     cap: int
-    select: int
-    loop: int  # 0 with two sides; in a graph, 1 keeps loops and 2 drops them.
-    interpolate: int  # 1 makes the queries the dense side, and turns distances into weights.
-
-    def is_knn(self) -> bool:
-        """Whether unreachable points fill up the rows. A ball's radius is always finite."""
-        nearest = SELECT[self.select] == "nearest"
-        return nearest and self.radius == float("inf") and not self.interpolate
+    select: Select
+    loop: Loop
+    kind: Kind
 
 
 class Sampling(NamedTuple):

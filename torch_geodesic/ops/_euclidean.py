@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._native.checks import working_dtype
+from .._native.validate import working_dtype
 from ..surface.tracked import untracked
 from ._search import EUCLIDEAN, Pairs, Select, ball, nearest, search, search_graph
 from .fps import Counts, Method, Ratios, sample

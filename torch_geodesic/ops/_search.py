@@ -1,12 +1,11 @@
 """The one search behind radius, kNN and interpolation, under either metric."""
 
-import sys
 from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
 
-from .. import _arguments
-from .._native import MAX_SIZE, SELECT, operators
+from .. import _arguments, _native
+from .._native import MAX_SIZE, SELECT, Kind, Loop, Search, operators
 from ..surface import choice
 from ..surface.surface import Surface, tensors_of
 from ..surface.tracked import built, source_of, untracked
@@ -33,37 +32,33 @@ class Metric(NamedTuple):
 
 
 EUCLIDEAN = Metric(geodesic=False)
+_FLIPS = {"target_to_source": False, "source_to_target": True}
 _PLAIN = frozenset([Tensor, type(None)])
 
 
-class Rule(NamedTuple):
-    """Each query gets at most ``cap`` of the points nearer than ``radius``."""
-
-    radius: float
-    cap: int
-    select: int
-
-
-def ball(r: float, max_num_neighbors: int | None, select: str) -> Rule:
+def ball(r: float, max_num_neighbors: int | None, select: str) -> Search:
     cap = MAX_SIZE if max_num_neighbors is None else max_num_neighbors
-    return Rule(
-        min(_arguments.length(r, "r"), sys.float_info.max),  # An infinite radius means kNN.
+    return Search(
+        _arguments.length(r, "r"),
         _arguments.count(cap, "max_num_neighbors"),
         _arguments.choice(select, "select", SELECT),
+        Loop.BIPARTITE,
+        Kind.BALL,
     )
 
 
-def nearest(k: int, cosine: bool = False, least: int = 0) -> Rule:
+def nearest(k: int, cosine: bool = False, kind: Kind = Kind.KNN) -> Search:
     if cosine:
         raise ValueError(
             "cosine=True has no geodesic meaning; use torch_geodesic.euclidean.knn, which takes it"
         )
-    return Rule(float("inf"), _arguments.count(k, "k", least), SELECT.index("nearest"))
+    cap = _arguments.count(k, "k", least=1 if kind is Kind.INTERPOLATION else 0)
+    return Search(float("inf"), cap, _native.Select.NEAREST, Loop.BIPARTITE, kind)
 
 
 def search(
     metric: Metric,
-    rule: Rule,
+    rule: Search,
     x: Tensor,
     y: Tensor | None,
     batch_x: Tensor | None,
@@ -71,16 +66,14 @@ def search(
     batch_size: int | None,
     return_distance: bool,
     *,
-    loop: bool = False,
-    interpolate: bool = False,
     flip: bool = False,
 ) -> Pairs:
-    """With ``interpolate``, the distances come back as each source's weight."""
+    """In interpolation, the distances come back as each source's weight."""
     if type(x) is not Tensor or not {type(y), type(batch_x), type(batch_y)} <= _PLAIN:
         batches = {"batch": batch_x} if y is None else {"batch_x": batch_x, "batch_y": batch_y}
         _arguments.tensors(**batches)
         points = untracked(x, "x"), None if y is None else untracked(y, "y")
-        if interpolate and y is not None:
+        if rule.kind is Kind.INTERPOLATION and y is not None:
             metric = metric.for_points(y, batch_y, x)
         else:
             metric = metric.for_points(x, batch_x, y)
@@ -93,7 +86,7 @@ def search(
         batch_y,
         _arguments.batch_size(batch_size),
         metric.geodesic,
-        (*rule, 0 if y is not None else 1 if loop else 2, int(interpolate)),
+        rule,
         bool(return_distance),
         flip,
         metric.tracked,
@@ -103,7 +96,7 @@ def search(
 
 def search_graph(
     metric: Metric,
-    rule: Rule,
+    rule: Search,
     x: Tensor,
     batch: Tensor | None,
     loop: bool,
@@ -111,7 +104,6 @@ def search_graph(
     batch_size: int | None,
     return_distance: bool,
 ) -> Pairs:
-    flip = bool(_arguments.choice(flow, "flow", ("target_to_source", "source_to_target")))
-    return search(
-        metric, rule, x, None, batch, None, batch_size, return_distance, loop=loop, flip=flip
-    )
+    flip = _arguments.choice(flow, "flow", _FLIPS)
+    rule = Search(rule.radius, rule.cap, rule.select, Loop.KEEP if loop else Loop.DROP, rule.kind)
+    return search(metric, rule, x, None, batch, None, batch_size, return_distance, flip=flip)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import checks, operators
+from .._native import operators, validate
 from ..surface.surface import Surface, tensors_of
 from ..surface.tracked import untracked
 from ._search import Metric
@@ -70,7 +70,7 @@ def sample(
     method: str,
     seed: int | None,
 ) -> Tensor:
-    weighted = bool(_arguments.choice(method, "method", _METHODS))
+    weighted = _arguments.choice(method, "method", _METHODS) == "kmeans++"
     points = untracked(x, "x").detach()
     if batch is not None:
         _arguments.tensor(batch, "batch")
@@ -81,7 +81,7 @@ def sample(
     elif not isinstance(ratio, (int, float)):
         ratio, ratios = 1.0, _as_tensor(ratio, torch.float64)
     elif not 0 < ratio <= 1:
-        raise checks.bad_ratio(ratio)
+        raise validate.bad_ratio(ratio)
     if seed is None and (random_start or weighted):
         stream = torch.randint(2**62, (), device="cpu")
     else:

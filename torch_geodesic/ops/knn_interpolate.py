@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import checks
+from .._native import Kind, validate
 from .._native.weighted_sum import weighted_sum
 from ..surface import Surface
 from ..surface.tracked import untracked
@@ -61,14 +61,14 @@ def interpolate(
         _arguments.tensor(pos_x, "pos_x")
         _arguments.tensor(pos_y, "pos_y")
     if x.device != pos_x.device:
-        checks.same_device(pos_x=pos_x, x=x)
+        validate.same_device(pos_x=pos_x, x=x)
     if x.dim() == 0 or pos_x.dim() == 0 or x.size(0) != pos_x.size(0):
         raise ValueError(
             f"'x' must have a row for each point of 'pos_x', {list(pos_x.shape)}, got shape "
             f"{list(x.shape)}"
         )
     pairs, weight = search(
-        metric, nearest(k, least=1), pos_x, pos_y, batch_x, batch_y, None, True, interpolate=True
+        metric, nearest(k, kind=Kind.INTERPOLATION), pos_x, pos_y, batch_x, batch_y, None, True
     )
     if x.dim() == 2 and x.dtype == weight.dtype:
         return weighted_sum(x, pairs, weight, pos_y.size(0))

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks, operators
+from .._native import operators, validate
 from .._native.mesh import chords, exact_sqrt, graph_from_stored
 from .._native.records import fetch
 from . import stored_v1
@@ -42,7 +42,7 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     """Stores edges that are given sorted and in both directions, once each."""
     ptr = ptr.unique_consecutive()  # An empty example leaves no trace in `batch`.
     example, numbering = _number(ptr)
-    nodes = _measure(checks.conform_cloud(data.pos.detach(), None).pos, ptr, example)
+    nodes = _measure(validate.conform_cloud(data.pos.detach(), None).pos, ptr, example)
     once = edge_index[0] < edge_index[1]
     edge_index, length = edge_index[:, once], length[once]
     owner = example[edge_index[0]]
@@ -65,9 +65,9 @@ def read(data: Data) -> Sequence[Tensor]:
     keys = (*stored_v1.KEYS, "surface_node") if is_v1 else KEYS
     if missing := [key for key in keys if key not in present]:
         raise _stale(f"has lost {' and '.join(missing)}")
-    pos, batch, *_ = checks.conform_cloud(data.pos.detach(), getattr(data, "batch", None))
+    pos, batch, *_ = validate.conform_cloud(data.pos.detach(), getattr(data, "batch", None))
     numbering = data.surface_node
-    checks.same_device(pos=pos, surface_node=numbering)
+    validate.same_device(pos=pos, surface_node=numbering)
     if numbering.dim() > 0 and len(numbering) != len(pos):
         raise _stale(f"was built on {len(numbering)} points, but 'pos' has {len(pos)}")
     count = torch.tensor([len(pos)] if len(pos) else [], dtype=torch.long)
@@ -119,7 +119,7 @@ def _checked(graph: Mapping[str, Tensor], pos: Tensor, num_examples: int) -> lis
         tensor = graph.get(key) if isinstance(graph, Mapping) else None
         if not isinstance(tensor, Tensor) or tensor.shape[1:] != (columns,) or tensor.is_complex():
             raise _stale(f"has no real tensor of {columns} columns in surface_graph[{key!r}]")
-        checks.same_device(pos=pos, surface_graph=tensor)
+        validate.same_device(pos=pos, surface_graph=tensor)
     ends, measures, examples = (graph[key].detach() for key in _COLUMNS)
     if ends.is_floating_point() or examples.dtype != torch.long:
         raise _stale("has had its integers converted to another type")

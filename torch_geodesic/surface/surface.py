@@ -10,9 +10,10 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native import operators, soundness
+from .._native import operators
 from .._native.mesh import graph_from_mesh
 from .._native.records import Graph
+from .._native.validate import surface as soundness
 from . import stored
 from .mesh_options import mesh_settings
 

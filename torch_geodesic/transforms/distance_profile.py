@@ -5,8 +5,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments, euclidean
-from .._native.checks import working_dtype
 from .._native.mesh import conform_faces
+from .._native.validate import working_dtype
 from ..ops import geodesic_distance, geodesic_fps, geodesic_knn
 from ._base import Transform, surface_argument
 

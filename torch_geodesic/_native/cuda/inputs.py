@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import checks
+from .. import validate
 from ..records import Cloud, CloudOptions, Graph, OffSurfaceError, Points, fetch, with_examples
 from .launcher import Launcher
 
@@ -166,9 +166,9 @@ def prepare(
     *found, (stopped, edges, largest, _, _) = map(Report._make, fetch(reports))
     for side, fields in zip(sides, found, strict=True):
         last = fields.examples - 1
-        examples = max(examples, checks.count_examples(side, fields.faults, last, batch_size))
+        examples = max(examples, validate.count_examples(side, fields.faults, last, batch_size))
     if any(fields.faults for fields in found):  # Only kHuge has not raised by now.
-        checks.comparable(sides)
+        validate.comparable(sides)
     if stopped:  # Only with over a thousand more examples than points, or than the surface has.
         return prepare(sides, batch_size, surface, dense, examples)
     if found[dense].misses:

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import checks
-from ..records import SELECT, Cloud, Graph, Sampling, Search, fetch
+from .. import validate
+from ..records import Cloud, Graph, Kind, Loop, Sampling, Search, Select, fetch
 from .inputs import Scene, compare, grow_tree
 from .launcher import Launcher
 
 # Up to this cap a search runs once, into padded rows. Above it, it runs once to count and once to
 # fill, so that memory follows the output.
 _WIDEST_PADDING = 128
-_NEAREST_NODE = Search(float("inf"), 1, SELECT.index("nearest"), 0, 0)
+_NEAREST_NODE = Search(float("inf"), 1, Select.NEAREST, Loop.BIPARTITE, Kind.KNN)
 
 
 class _Results(NamedTuple):
@@ -48,7 +48,7 @@ def _residents(scene: Scene, graph: Graph) -> tuple[Tensor | None, ...]:
 
 def _quotas(rule: Search, points: Cloud, queries: Cloud) -> Tensor:
     """``Search::quota`` of ``csrc/common/views.h`` for each query."""
-    quotas = points.ptr.diff().sub_(int(rule.loop == 2)).clamp_(0, rule.cap)
+    quotas = points.ptr.diff().sub_(int(rule.loop == Loop.DROP)).clamp_(0, rule.cap)
     return quotas.repeat_interleave(queries.ptr.diff(), output_size=len(queries.pos))
 
 
@@ -64,9 +64,9 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
     if graph is not None:
         residents = _residents(scene, graph)
         query_node = _nodes_of(scene, 1) if queries is not points else residents[0]
-    if graph is None or rule.interpolate:
+    if graph is None or rule.kind == Kind.INTERPOLATION:
         tree = grow_tree(run, points, queries)
-        seeds_by_nearest = queries is not points and SELECT[rule.select] == "uniform"
+        seeds_by_nearest = queries is not points and rule.select == Select.UNIFORM
         differs = compare(run, points, queries) if seeds_by_nearest else None
 
     def find(start: Tensor | None, stride: int, room: int | None) -> _Results:
@@ -76,7 +76,7 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
         if graph is not None:
             args = points, residents, queries, rows, query_node
             run("geodesic_search", graph, *args, *options, results)
-        if graph is None or rule.interpolate:
+        if graph is None or rule.kind == Kind.INTERPOLATION:
             only = None if graph is None else results.sizes == 0
             run("euclidean_search", tree, queries, rows, only, differs, *options, results)
         return results
@@ -84,24 +84,24 @@ def search(scene: Scene, rule: Search, with_distance: bool, flip: bool) -> tuple
     stride = min(rule.cap, scene.largest)
     padded = stride <= _WIDEST_PADDING
     results = find(None, stride, rows * stride if padded else None)
-    fills = graph is not None and rule.is_knn()
+    fills = graph is not None and rule.kind == Kind.KNN
     sizes = _quotas(rule, points, queries) if fills else results.sizes
     ends = sizes.cumsum(0)
     wanted = [ends[-1:] if rows else run.zeros(1)]
-    if rule.interpolate:
-        wanted.append(checks.first_without_source(points, queries))
+    if rule.kind == Kind.INTERPOLATION:
+        wanted.append(validate.first_without_source(points, queries))
     if fills:
         wanted.append(results.sizes.sum(dim=0, keepdim=True))
     pairs, *more = fetch(torch.cat(wanted) if len(wanted) > 1 else wanted[0])
-    if rule.interpolate:
-        checks.has_sources(*more)
+    if rule.kind == Kind.INTERPOLATION:
+        validate.has_sources(*more)
     if not padded:
         results = find(ends - sizes, 0, pairs)
     if fills and more[0] < pairs:
         run("fill_up", grow_tree(run, points, queries), queries, rows, *options, results)
     out, distance = run.empty((2, pairs), torch.long), run.empty(pairs * with_distance)
     run("compact", results, ends, rows, pairs, out, distance)
-    if rule.interpolate:
+    if rule.kind == Kind.INTERPOLATION:
         run("weigh", ends, rows, distance)
     return out.flip(0) if flip else out, distance
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .records import MAX_SIZE, Graph, fetch
+from ..records import MAX_SIZE, Graph, fetch
 
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 # By the id of `col`: the graph's stamp, and references whose callbacks drop the entry.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from . import soundness
-from .records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Points
+from ..records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Points
+from .surface import checked
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
@@ -35,7 +35,7 @@ def indices(tensor: Tensor, name: str) -> Tensor:
 
 def conform(sides: Sequence[Points], graph: Graph | None) -> tuple[list[Points], Graph | None]:
     """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
-    graph = graph and soundness.checked(graph)
+    graph = graph and checked(graph)
     placed = {"surface": None if graph is None else graph.pos}
     given = {name: t for s in sides for name, t in ((s.name, s.pos), (s.batch_name, s.batch))}
     same_device(**given, **placed)

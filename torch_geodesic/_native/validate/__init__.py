@@ -1,0 +1,43 @@
+"""Every check on tensors, and the errors that they raise."""
+
+from .inputs import (
+    all_in_range,
+    bad_ratio,
+    bounds,
+    comparable,
+    conform,
+    conform_cloud,
+    count_examples,
+    first_without_source,
+    graph_in,
+    has_sources,
+    in_range,
+    indices,
+    off_surface,
+    off_tracked_surface,
+    per_example,
+    ratios,
+    same_device,
+    working_dtype,
+)
+
+__all__ = [
+    "all_in_range",
+    "bad_ratio",
+    "bounds",
+    "comparable",
+    "conform",
+    "conform_cloud",
+    "count_examples",
+    "first_without_source",
+    "graph_in",
+    "has_sources",
+    "in_range",
+    "indices",
+    "off_surface",
+    "off_tracked_surface",
+    "per_example",
+    "ratios",
+    "same_device",
+    "working_dtype",
+]
