@@ -8,8 +8,10 @@
 namespace geodesic {
 namespace {
 
-// device, stream, stop, shared bytes, scratch
+// device, stream, status, shared bytes, scratch
 using QueueFields = std::tuple<int, uintptr_t, OptionalArray, size_t, nb::handle>;
+
+Status* as_status(int64_t* words) { return reinterpret_cast<Status*>(words); }
 
 template <class Value>
 struct As {};
@@ -53,7 +55,26 @@ Tree<T> convert(nb::handle value, As<Tree<T>>) {
 template <class T>
 Results<T> convert(nb::handle value, As<Results<T>>) {
   return {field<int64_t>(value, 0), field<int64_t>(value, 1), nb::cast<int64_t>(value[2]),
-          field<int32_t>(value, 3), field<T>(value, 4)};
+          field<int32_t>(value, 3), field<T>(value, 4),       as_status(field<int64_t>(value, 5)),
+          nb::cast<int>(value[6])};
+}
+
+template <class T>
+Input<T> convert(nb::handle value, As<Input<T>>) {
+  if (value.is_none()) return {};
+  return {convert(value[0], As<Cloud<T>>()), nb::cast<int64_t>(value[1]), field<int64_t>(value, 2),
+          field<int32_t>(value, 3), field<int32_t>(value, 4)};
+}
+
+template <class T>
+NodeTable<T> convert(nb::handle value, As<NodeTable<T>>) {
+  return {convert(value[0], As<Cloud<T>>()), nb::cast<int64_t>(value[1]),
+          nb::cast<bool>(value[2]),          field<int64_t>(value, 3),
+          field<int32_t>(value, 4),          nb::cast<int64_t>(value[5])};
+}
+
+Pass convert(nb::handle value, As<Pass>) {
+  return {field<int32_t>(value, 0), nb::cast<bool>(value[1])};
 }
 
 template <class T>
@@ -72,7 +93,7 @@ EdgeList<T> convert(nb::handle value, As<EdgeList<T>>) {
           field<T>(value, 3)};
 }
 
-Residents convert(nb::handle value, As<Residents>) {
+PointsAtNodes convert(nb::handle value, As<PointsAtNodes>) {
   return {field<int32_t>(value, 0), field<int32_t>(value, 1), field<int32_t>(value, 2)};
 }
 
@@ -94,12 +115,12 @@ template <class... Narrow, class... Wide>
 void bind(nb::module_& module, const char* name, void (*narrow)(const Queue&, Narrow...),
           void (*wide)(const Queue&, Wide...)) {
   module.def(name, [=](nb::handle fields, Array like, nb::args args) {
-    const auto [device, stream, stop, shared_bytes, allocate] = nb::cast<QueueFields>(fields);
+    const auto [device, stream, status, shared_bytes, allocate] = nb::cast<QueueFields>(fields);
     auto scratch = [allocate = allocate](size_t bytes) {
       return static_cast<char*>(nb::cast<Array>(allocate(bytes)).data());
     };
-    const Queue queue{device, reinterpret_cast<void*>(stream), data<int64_t>(stop), shared_bytes,
-                      scratch};
+    const Queue queue{device, reinterpret_cast<void*>(stream), as_status(data<int64_t>(status)),
+                      shared_bytes, scratch};
     like.dtype() == nb::dtype<double>()
         ? call(wide, queue, args, std::index_sequence_for<Wide...>())
         : call(narrow, queue, args, std::index_sequence_for<Narrow...>());
@@ -112,16 +133,11 @@ void bind(nb::module_& module, const char* name, void (*narrow)(const Queue&, Na
 NB_MODULE(_cuda, module) {
   using namespace geodesic;
 #define BIND(name) bind(module, #name, &Kernels<float>::name, &Kernels<double>::name)
-  BIND(inspect);
-  BIND(measure);
-  BIND(chords);
-  BIND(tabulate);
-  BIND(compare);
-  BIND(locate);
+  BIND(validate);
   BIND(link);
-  BIND(extend);
+  BIND(find_bounds);
   BIND(morton_keys);
-  BIND(plant);
+  BIND(build_tree);
   BIND(measure_roughness);
   BIND(find_reach);
   BIND(list_knn_edges);
@@ -132,10 +148,10 @@ NB_MODULE(_cuda, module) {
   BIND(euclidean_search);
   BIND(fill_up);
   BIND(compact);
-  BIND(weigh);
   BIND(geodesic_sample);
   BIND(euclidean_sample);
   BIND(distance);
+  BIND(chords);
   module.attr("most_chosen") = kMostChosen;
   module.def("uses_tangent_rule", [](int k, int dim) { return uses_tangent_rule(k, dim); });
   module.def("tree_boxes", &tree_boxes);

@@ -1,9 +1,13 @@
-// What the threads of a block do together. Every thread must make each of these calls.
+// What the threads of a block do together. Every thread must make each of these calls. A block
+// has 1, 2, 4 or 8 whole warps.
 #pragma once
 
 #include "launch.cuh"
 
 namespace geodesic {
+
+template <class T>
+constexpr Int<T> kHighestInt = sizeof(T) == 4 ? INT32_MAX : INT64_MAX;
 
 template <class T>
 struct Best {
@@ -62,7 +66,7 @@ __device__ inline void clear_header() {
 }
 
 // Cuts arrays from a block of memory. The widest items must be taken first.
-struct Carver {
+struct Arena {
   char* next;
 
   template <class Item>
@@ -73,16 +77,43 @@ struct Carver {
   }
 };
 
-template <class Body>
-__device__ inline void strided(int64_t count, Body body) {
-  for (int64_t i = threadIdx.x; i < count; i += blockDim.x) body(i);
+template <class Index, class Body>
+__device__ inline void strided(Index count, Body body) {
+#pragma unroll 1
+  for (Index i = threadIdx.x; i < count; i += blockDim.x) body(i);
 }
+
+// How many i below `size` satisfy `holds`. A thread tests the same ones as in `strided`.
+template <class Holds>
+__device__ inline int count_in_block(int size, Holds holds) {
+  int count = 0;
+#pragma unroll 1
+  for (int stripe = 0; stripe < size; stripe += blockDim.x) {
+    const int i = stripe + threadIdx.x;
+    count += __syncthreads_count(i < size && holds(i));
+  }
+  return count;
+}
+
+template <class Integer>
+__device__ inline Integer highest_in_warp(Integer value) {
+  for (int step = 16; step > 0; step /= 2) {
+    const Integer other = __shfl_xor_sync(~0u, value, step);
+    value = other > value ? other : value;
+  }
+  return value;
+}
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+__device__ inline int highest_in_warp(int value) { return __reduce_max_sync(~0u, value); }
+#endif
 
 template <class T>
 __device__ inline Best<T> best_in_warp(Best<T> best) {
-  for (int step = 16; step > 0; step /= 2)
-    best.take({__shfl_xor_sync(~0u, best.value, step), __shfl_xor_sync(~0u, best.index, step)});
-  return best;
+  // This maps bits to integers in the order of their numbers, and back. Adding 0 turns -0 into 0.
+  auto flip = [](Int<T> bits) { return bits ^ ((bits >> (8 * sizeof(T) - 1)) & kHighestInt<T>); };
+  const Int<T> own = flip(bit_cast<Int<T>>(best.value + T(0))), highest = highest_in_warp(own);
+  return {bit_cast<T>(flip(highest)), -highest_in_warp(own == highest ? -best.index : -INT32_MAX)};
 }
 
 template <class T>
@@ -90,9 +121,9 @@ __device__ inline Best<T> best_in_block(Best<T> best) {
   best = best_in_warp(best);
   if (threadIdx.x % 32 == 0) header<T>().warps[threadIdx.x / 32] = best;
   __syncthreads();
-  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) best.take(header<T>().warps[warp]);
+  best = header<T>().warps[threadIdx.x & (blockDim.x / 32 - 1)];
   __syncthreads();
-  return best;
+  return best_in_warp(best);
 }
 
 // Sorts pairs by `key(point, distance)`, and by point among equal keys. This bitonic network only

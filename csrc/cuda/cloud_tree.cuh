@@ -23,7 +23,7 @@ struct CloudTree {
     end = int(tree.cloud.ptr[example + 1]);
     top = level_for(tree.rows);
     highest = level_for(end - begin);
-    scale = scale_of<T>(tree.extents, example);
+    scale = scale_of<T>(tree.bounds, example);
   }
 
   __device__ T coordinate(int slot, int axis) const {

@@ -1,5 +1,5 @@
 // Radius and kNN by straight distance: a block descends the tree one level at a time.
-#include "candidates.cuh"
+#include "select.cuh"
 #include "tree.cuh"
 
 namespace geodesic {
@@ -18,10 +18,15 @@ struct EuclideanJob {
     if (only && !only[query]) return false;
     const int64_t example = queries.example_of(query);
     const int64_t begin = tree.cloud.ptr[example], end = tree.cloud.ptr[example + 1];
-    if (begin == end) return false;
+    if (begin == end) {
+      record_size(results, query, 0, 0);
+      if (search.interpolates() && results.totals && threadIdx.x == 0)
+        raise_to(&results.totals->unserved, INT32_MAX - example);
+      return false;
+    }
     const int quota = search.quota(int(end - begin)), reached = kFillUp ? results.sizes[query] : 0;
     if (kFillUp && reached == quota) return false;
-    const T scale = scale_of<T>(tree.extents, example), limit = squared_bound(search.radius, scale);
+    const T scale = scale_of<T>(tree.bounds, example), limit = squared_bound(search.radius, scale);
     const int row = int(query - queries.ptr[example]), needed = search.nearest_needed();
     auto at = [&](int axis) { return queries.point(query)[axis] * scale; };
     Sweep<T>& lists = workspace.sweep;
@@ -30,12 +35,12 @@ struct EuclideanJob {
     T bound = limit;
     if (search.select == Select::nearest && needed < end - begin) {
       const int64_t key =
-          morton_key(tree.cloud, tree.rows, tree.extents, example, queries.point(query), false);
+          morton_key(tree.cloud, tree.rows, tree.bounds, example, queries.point(query), false);
       const int64_t place =
           partition_point(end - begin, [&](int64_t i) { return tree.keys[begin + i] < key; });
       const int64_t half = needed + 16, first = begin + (place > half ? place - half : 0);
-      Candidates<T> window{workspace.touched, lists.from};
-      const bool fitted = window.collect(workspace, [&](auto add) {
+      Candidates<T> window{workspace, int(end - begin), workspace.touched, lists.from};
+      const bool fitted = window.collect([&](auto add) {
         strided(first + 2 * half < end ? 2 * half : end - first,
                 [&](int64_t i) { add(int(i), distance_to(tree, at, first + i)); });
       });
@@ -50,20 +55,21 @@ struct EuclideanJob {
       if (index << bits >= end || (index + 1) << bits <= begin) return;
       if (!(box_distance(at, box_of(tree, top, level, index), queries.dim) <= bound)) return;
       const int place = lists.arrivals.add();
-      place < workspace.capacity ? void(lists.next[place] = int32_t(index)) : workspace.overflow();
+      unsigned(place) < workspace.capacity ? void(lists.next[place] = int32_t(index))
+                                           : workspace.overflow();
     };
     strided(2, [&](int64_t i) { enter(highest, (begin >> span_bits(highest)) + i); });
     int count = lists.turn();
-    for (int level = highest - 1; level >= 0 && count <= workspace.capacity; --level) {
+    for (int level = highest - 1; level >= 0 && unsigned(count) <= workspace.capacity; --level) {
       __syncthreads();
       strided(int64_t(count) * 4,
               [&](int64_t i) { enter(level, int64_t(lists.queue[i / 4]) * 4 + i % 4); });
       count = lists.turn();
     }
-    if (count > workspace.capacity) return true;
+    if (unsigned(count) > workspace.capacity) return true;
 
-    Candidates<T> found{workspace.touched, lists.from};
-    const bool fitted = found.collect(workspace, [&](auto add) {
+    Candidates<T> found{workspace, int(end - begin), workspace.touched, lists.from};
+    const bool fitted = found.collect([&](auto add) {
       strided(int64_t(count) * 8, [&](int64_t i) {
         const int64_t slot = int64_t(lists.queue[i / 8]) * 8 + i % 8;
         if (slot < begin || slot >= end) return;

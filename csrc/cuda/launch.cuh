@@ -55,9 +55,12 @@ inline void fill_bytes(const Queue& queue, void* memory, int byte, size_t bytes)
   check(cudaMemsetAsync(memory, byte, bytes, static_cast<cudaStream_t>(queue.stream)));
 }
 
+__device__ inline bool is_stopped(const Status* status) { return status && status->stop; }
+
 template <class Body>
-__global__ void for_each_kernel(const int64_t* stop, int64_t count, Body body) {
-  if (stop && *stop) return;
+__global__ void for_each_kernel(const Status* status, int64_t count, Body body) {
+  if (is_stopped(status)) return;
+#pragma unroll 1
   for (int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x; i < count;
        i += int64_t(gridDim.x) * blockDim.x)
     body(i);
@@ -66,7 +69,19 @@ __global__ void for_each_kernel(const int64_t* stop, int64_t count, Body body) {
 // Runs `body(i)` in a thread for each i below `count`.
 template <class Body>
 void for_each(const Queue& queue, int64_t count, Body body) {
-  launch(queue, for_each_kernel<Body>, {(count + 127) / 128, 128, 0}, queue.stop, count, body);
+  launch(queue, for_each_kernel<Body>, {(count + 127) / 128, 128, 0},
+         static_cast<const Status*>(queue.status), count, body);
+}
+
+template <class Item>
+Item* scratch_for(const Queue& queue, int64_t count) {
+  return reinterpret_cast<Item*>(queue.scratch(count * sizeof(Item)));
+}
+
+// Returns the sum before.
+__device__ inline int64_t add_to(int64_t* sum, int64_t term) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(sum),
+                   static_cast<unsigned long long>(term));
 }
 
 // Compares as unsigned.

@@ -1,13 +1,15 @@
 // Farthest point sampling and k-means++, with a block for each example. Every point has a gap, its
 // distance from the samples so far; see hashes.h. Points are cut into about as many chunks
 // as a chunk has points, and a new sample makes the block look again only at chunks that it
-// changed.
+// changed. Along a surface, a small example is quicker to look through whole.
 #include "../common/hashes.h"
 #include "sweep.cuh"
 #include "tree.cuh"
 
 namespace geodesic {
 namespace {
+
+constexpr int kThreads = 256;
 
 // Bytes of working set, so that an example's place in scratch follows from the offsets alone.
 struct Footprint {
@@ -33,7 +35,7 @@ struct Gaps {
   int32_t *is_stale, *stale;
   Tally marks;
 
-  __device__ Gaps(Carver& memory, int size)
+  __device__ Gaps(Arena& memory, int size)
       : size(size),
         chunk_size(32 * (1 + int(std::sqrt(float(size))) / 48)),
         chunks((size + chunk_size - 1) / chunk_size),
@@ -84,7 +86,7 @@ struct GeodesicGaps {
   struct Input {
     Cloud<T> points;
     Graph<T> graph;
-    Residents residents;
+    PointsAtNodes at_nodes;
     __device__ int64_t first_node(int64_t example) const { return graph.nodes.ptr[example]; }
   };
 
@@ -93,7 +95,7 @@ struct GeodesicGaps {
   Gaps<T> gaps;
   Sweep<T> sweep;
 
-  __device__ GeodesicGaps(const Input& in, int64_t example, Carver memory)
+  __device__ GeodesicGaps(const Input& in, int64_t example, Arena memory)
       : in(in),
         first_node(int(in.first_node(example))),
         first_row(int(in.points.ptr[example])),
@@ -108,13 +110,15 @@ struct GeodesicGaps {
 
   __device__ T gap(int point) const { return gaps.gap[point]; }
 
+  __device__ bool is_small() const { return gaps.size <= 16 * kThreads; }
+
   __device__ void lower(int point, T gap) const {
     gaps.gap[point] = std::fmin(gaps.gap[point], gap);
-    gaps.mark(point / gaps.chunk_size);
+    if (!is_small()) gaps.mark(point / gaps.chunk_size);
   }
 
-  __device__ void lower_residents(int node, T gap) const {
-    for_each_resident(in.residents, node, [&](int row) { lower(row - first_row, gap); });
+  __device__ void lower_points_at(int node, T gap) const {
+    for_each_point_at(in.at_nodes, node, [&](int row) { lower(row - first_row, gap); });
   }
 
   template <class Settle>
@@ -126,7 +130,13 @@ struct GeodesicGaps {
   }
 
   __device__ Best<T> widest() {
-    return gaps.find_widest([&](int slot) { return Best<T>{gaps.gap[slot], slot}; });
+    if (!is_small())
+      return gaps.find_widest([&](int slot) { return Best<T>{gaps.gap[slot], slot}; });
+    Best<T> best = worst<T>();
+#pragma unroll 4
+    for (int slot = threadIdx.x; slot < gaps.size; slot += kThreads)
+      if (gaps.gap[slot] > best.value) best = {gaps.gap[slot], slot};
+    return best_in_block(best);
   }
 
   // The strays are what a sweep from the ends of all edges of positive length does not reach.
@@ -136,7 +146,7 @@ struct GeodesicGaps {
     });
     spread([](int, T) {});
     strided(nodes, [&](int64_t node) {
-      if (sweep.label[node] == kInfinity<T>) lower_residents(first_node + int(node), kStrayGap);
+      if (sweep.label[node] == kInfinity<T>) lower_points_at(first_node + int(node), kStrayGap);
       sweep.label[node] = kInfinity<T>;
     });
     __syncthreads();
@@ -146,11 +156,11 @@ struct GeodesicGaps {
   __device__ Best<T> add(int sample) {
     if (threadIdx.x == 0) {
       const int row = first_row + sample;
-      sweep.offer((in.residents.node ? in.residents.node[row] : row) - first_node,
+      sweep.offer((in.at_nodes.node ? in.at_nodes.node[row] : row) - first_node,
                   gap_at_sample(gap(sample)));
       lower(sample, kSampleGap);
     }
-    spread([&](int node, T distance) { lower_residents(node, distance); });
+    spread([&](int node, T distance) { lower_points_at(node, distance); });
     return widest();
   }
 };
@@ -172,7 +182,7 @@ struct EuclideanGaps {
   T* boxes;
   int32_t* slot_of;
 
-  __device__ EuclideanGaps(const Input& in, int64_t example, Carver memory)
+  __device__ EuclideanGaps(const Input& in, int64_t example, Arena memory)
       : tree(in.tree),
         first(in.points.ptr[example]),
         gaps(memory, in.points.size(example)),
@@ -261,17 +271,17 @@ void run(const Queue& queue, const typename Metric::Input& in, Sampling sampling
   const int64_t shared =
       std::clamp<int64_t>(int64_t(queue.shared_bytes - sizeof(Header<T>)), 0, wanted);
   char* scratch = shared < wanted ? queue.scratch(footprint.of(nodes, rows, examples)) : nullptr;
-  launch(queue, sample_kernel<T, Metric>, {examples, 256, sizeof(Header<T>) + shared}, in, sampling,
-         footprint, shared, scratch, out);
+  launch(queue, sample_kernel<T, Metric>, {examples, kThreads, sizeof(Header<T>) + shared}, in,
+         sampling, footprint, shared, scratch, out);
 }
 
 }  // namespace
 
 template <class T>
 void Kernels<T>::geodesic_sample(const Queue& queue, Graph<T> graph, int64_t nodes, Cloud<T> points,
-                                 int64_t rows, Residents residents, Sampling sampling, int largest,
-                                 int64_t* out) {
-  run<T, GeodesicGaps<T>>(queue, {points, graph, residents}, sampling,
+                                 int64_t rows, PointsAtNodes at_nodes, Sampling sampling,
+                                 int largest, int64_t* out) {
+  run<T, GeodesicGaps<T>>(queue, {points, graph, at_nodes}, sampling,
                           footprint<T>(Sweep<T>::kBytesPerSlot, 0, 0), nodes, rows, largest, out);
 }
 

@@ -17,7 +17,7 @@ struct Sweep {
   static constexpr int kWideFront = 256;
   static constexpr size_t kBytesPerSlot = 2 * sizeof(T) + 3 * sizeof(int32_t);
 
-  __device__ Sweep(Carver& memory, int64_t slots, unsigned* counter)
+  __device__ Sweep(Arena& memory, int64_t slots, unsigned* counter)
       : label(memory.take<T>(slots)),
         from(memory.take<T>(slots)),
         queued(memory.take<int32_t>(slots)),
@@ -50,31 +50,42 @@ struct Sweep {
       cut = front_cut(count, [&](int64_t i) { return label[queue[i]]; });
       __syncthreads();
     }
-    strided(count, [&](int64_t i) {
+    strided(count, [&](int i) {
       const int slot = queue[i];
       if ((from[i] = label[slot]) > cut) return;
       queued[slot] = 0;
       settle(queue[i] = node_of(slot), from[i]);
     });
     __syncthreads();
-    constexpr int team = 8;  // Threads to a node.
-    strided(int64_t(count) * team, [&](int64_t i) {
-      const int node = queue[i / team];
-      const T distance = from[i / team];
-      if (distance > cut && i % team == 0) next[arrivals.add()] = node;  // Still a slot.
-      if (distance > cut || distance > bound) return;
-      for (int64_t edge = graph.rowptr[node] + i % team; edge < graph.rowptr[node + 1];
-           edge += team)
-        relax(graph.col[edge], distance + graph.length[edge]);
-    });
+    // A team of threads takes each node, and the fewer the nodes, the larger the teams.
+    const unsigned size = count, threads = blockDim.x;
+    const int team_bits = size <= threads / 32   ? 5
+                          : size <= threads / 16 ? 4
+                          : size <= threads / 8  ? 3
+                                                 : 2;
+    const int team = 1 << team_bits, member = threadIdx.x & (team - 1);
+#pragma unroll 1
+    for (int i = threadIdx.x >> team_bits; i < count; i += threads >> team_bits) {
+      const int node = queue[i];
+      const T distance = from[i];
+      if (distance > cut && member == 0) next[arrivals.add()] = node;  // Still a slot.
+      if (distance > cut || distance > bound) continue;
+      const int64_t first = graph.rowptr[node];
+      const int degree = int(graph.rowptr[node + 1] - first);
+      const int32_t* const col = graph.col + first;
+      const T* const length = graph.length + first;
+#pragma unroll 1
+      for (int edge = member; edge < degree; edge += team)
+        relax(col[edge], distance + length[edge]);
+    }
   }
 };
 
 // Calls `body(row)` for the points at a node.
 template <class Body>
-__device__ inline void for_each_resident(const Residents& residents, int node, Body body) {
-  if (!residents.head) return body(node);
-  for (int row = residents.head[node]; row >= 0; row = residents.next[row]) body(row);
+__device__ inline void for_each_point_at(const PointsAtNodes& at_nodes, int node, Body body) {
+  if (!at_nodes.head) return body(node);
+  for (int link = at_nodes.head[node]; link > 0; link = at_nodes.next[link - 1]) body(link - 1);
 }
 
 }  // namespace geodesic

@@ -48,15 +48,6 @@ struct PointSpace {
   __device__ bool is_narrow(int slot) const { return traits[slot].narrow > 0; }
 };
 
-__device__ inline void add_to(int64_t* sum, int64_t term) {
-  atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(term));
-}
-
-template <class Item>
-Item* scratch_for(const Queue& queue, int64_t count) {
-  return reinterpret_cast<Item*>(queue.scratch(count * sizeof(Item)));
-}
-
 }  // namespace
 
 template <class T>

@@ -5,11 +5,11 @@ namespace geodesic {
 int64_t tree_boxes(int64_t rows) { return ((int64_t(4) << 2 * level_for(rows)) - 1) / 3; }
 
 template <class T>
-void Kernels<T>::extend(const Queue& queue, Cloud<T> cloud, int64_t rows, bool with_box,
-                        int64_t* extents) {
+void Kernels<T>::find_bounds(const Queue& queue, Cloud<T> cloud, int64_t rows, bool with_box,
+                             int64_t* bounds) {
   // A thread takes one field for a run of rows, which keeps the atomics few.
   constexpr int run = 64;
-  const int fields = with_box ? kExtentSize : 1;
+  const int fields = with_box ? kBoundsSize : 1;
   for_each(queue, (rows + run - 1) / run * fields, [=] __device__(int64_t i) {
     const int field = int(i % fields), axis = (field + 2) % 3;
     if (field > 0 && axis >= cloud.dim) return;
@@ -23,26 +23,26 @@ void Kernels<T>::extend(const Queue& queue, Cloud<T> cloud, int64_t rows, bool w
         for (int each = 0; field == 0 && each < cloud.dim; ++each)
           high = std::fmax(high, std::fabs(point[each]));
       }
-      raise_to(extents + example * kExtentSize + field, ordered_bits(high));
+      raise_to(bounds + example * kBoundsSize + field, ordered_bits(high));
     }
   });
 }
 
 template <class T>
 void Kernels<T>::morton_keys(const Queue& queue, Cloud<T> cloud, int64_t rows,
-                             const int64_t* extents, const int32_t* original, int64_t* keys) {
+                             const int64_t* bounds, const int32_t* original, int64_t* keys) {
   for_each(queue, rows, [=] __device__(int64_t row) {
-    keys[row] = morton_key(cloud, rows, extents, cloud.example_of(row), cloud.point(row),
+    keys[row] = morton_key(cloud, rows, bounds, cloud.example_of(row), cloud.point(row),
                            original && original[row] != row);
   });
 }
 
 template <class T>
-void Kernels<T>::plant(const Queue& queue, Tree<T> tree, const int32_t* original) {
+void Kernels<T>::build_tree(const Queue& queue, Tree<T> tree, const int32_t* original) {
   const int dim = tree.cloud.dim, top = level_for(tree.rows);
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
     const int64_t row = tree.order[slot];
-    const T scale = scale_of<T>(tree.extents, tree.cloud.example_of(row));
+    const T scale = scale_of<T>(tree.bounds, tree.cloud.example_of(row));
     for (int axis = 0; axis < dim; ++axis)
       tree.coordinates[slot * dim + axis] =
           original && original[row] != row ? T(NAN) : tree.cloud.point(row)[axis] * scale;

@@ -33,23 +33,23 @@ __device__ inline double from_ordered_bits(uint64_t bits) {
 }
 
 template <class T>
-__device__ inline T scale_of(const int64_t* extents, int64_t example) {
-  return safe_scale(T(from_ordered_bits(extents[example * kExtentSize])));
+__device__ inline T scale_of(const int64_t* bounds, int64_t example) {
+  return safe_scale(T(from_ordered_bits(bounds[example * kBoundsSize])));
 }
 
 // The example in the high bits, and the cell in as many of the low ones as that leaves. Any point,
 // inside the box or not, has a key below that of a point that is `left_out`.
 template <class T>
-__device__ inline int64_t morton_key(const Cloud<T>& cloud, int64_t rows, const int64_t* extents,
+__device__ inline int64_t morton_key(const Cloud<T>& cloud, int64_t rows, const int64_t* bounds,
                                      int64_t example, const T* point, bool left_out) {
   const int axes = cloud.dim < 3 ? cloud.dim : 3;
   int spare = 62;
   for (int64_t last = cloud.example_of(rows - 1); last > 0; last >>= 1) --spare;
   if (left_out) return (example << 1 | 1) << spare;
   const int bits = spare / axes < 30 ? spare / axes : 30;
-  const int64_t* extent = extents + example * kExtentSize;
-  const double scale = scale_of<T>(extents, example);
-  auto bound = [&](int field) { return from_ordered_bits(extent[field]) * scale; };
+  const int64_t* own = bounds + example * kBoundsSize;
+  const double scale = scale_of<T>(bounds, example);
+  auto bound = [&](int field) { return from_ordered_bits(own[field]) * scale; };
   double side = 0;
   for (int axis = 0; axis < axes; ++axis) side = fmax(side, bound(1 + axis) + bound(4 + axis));
   int64_t key = example << 1 << spare;

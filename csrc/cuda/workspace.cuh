@@ -1,6 +1,6 @@
-// Searches run a block for each query, with a working set in shared memory. A query that outgrows
-// it is run again, by the same code, with a larger one in global scratch, at last its whole
-// example.
+// Searches run a block for each query. At first that is a single warp, with a small working set in
+// shared memory. A query that outgrows it is run again, by the same code, with more threads and a
+// larger one, which is at last its whole example in global scratch.
 #pragma once
 
 #include "../common/hashes.h"
@@ -11,14 +11,15 @@ namespace geodesic {
 // A sweep whose slots are the cells of a hash table of nodes. It is left clean after each query.
 template <class T>
 struct Workspace {
-  int64_t capacity;  // A power of two.
+  uint32_t capacity;  // A power of two.
   Sweep<T> sweep;
   int32_t *node, *touched;
   Tally claims, finds;
+  uint32_t hash_factor = 1, hash_shift = 0;
 
   static constexpr size_t kBytesPerSlot = Sweep<T>::kBytesPerSlot + 2 * sizeof(int32_t);
 
-  __device__ Workspace(Carver memory, int64_t capacity)
+  __device__ Workspace(Arena memory, uint32_t capacity)
       : capacity(capacity),
         sweep(memory, capacity, header<T>().counters),
         node(memory.take<int32_t>(capacity)),
@@ -26,14 +27,21 @@ struct Workspace {
         claims(header<T>().counters + 1),
         finds(header<T>().counters + 2) {
     clear_header<T>();
-    strided(capacity, [&](int64_t slot) { clear(int(slot)); });
+    strided(capacity, [&](uint32_t slot) { clear(int(slot)); });
     __syncthreads();
   }
 
-  // Where there is room for all `nodes` of the example, no two of them collide.
+  // Where there is room for all `nodes` of the query's example, no two of them collide.
+  __device__ void expect(int nodes) {
+    const bool fits = uint32_t(nodes) <= capacity;
+    hash_factor = fits ? 1 : 0x9e3779b9u;
+    hash_shift = fits ? 0 : __clz(capacity) + 1;
+  }
+
   template <class Read>
-  __device__ int probe(int wanted, int nodes, Read read) const {
-    const uint32_t start = nodes <= capacity ? wanted : mix32(uint32_t(wanted));
+  __device__ int probe(int wanted, Read read) const {
+    const uint32_t start = wanted * hash_factor >> hash_shift;
+#pragma unroll 1
     for (uint32_t tries = 0; tries < 32; ++tries) {
       const int slot = int((start + tries) & (capacity - 1)), held = read(slot);
       if (held < 0 || held == wanted) return slot;
@@ -41,8 +49,8 @@ struct Workspace {
     return -1;
   }
 
-  __device__ void offer(int wanted, int nodes, T distance) const {
-    const int slot = probe(wanted, nodes, [&](int at) {
+  __device__ void offer(int wanted, T distance) const {
+    const int slot = probe(wanted, [&](int at) {
       const int held = atomicCAS(node + at, -1, wanted);
       if (held < 0) touched[claims.add()] = at;
       return held;
@@ -50,20 +58,20 @@ struct Workspace {
     slot < 0 ? overflow() : sweep.offer(slot, distance);
   }
 
-  __device__ T label_of(int wanted, int nodes) const {
-    const int slot = probe(wanted, nodes, [&](int at) { return node[at]; });
+  __device__ T label_of(int wanted) const {
+    const int slot = probe(wanted, [&](int at) { return node[at]; });
     return slot < 0 ? kInfinity<T> : sweep.label[slot];
   }
 
   // Sweeps from what was offered. `narrow()` runs between rounds and returns the distance beyond
   // which nothing need be expanded.
   template <class Narrow>
-  __device__ void spread(const Graph<T>& graph, int nodes, T limit, Narrow narrow) {
+  __device__ void spread(const Graph<T>& graph, T limit, Narrow narrow) {
     for (int count; (count = sweep.turn()) > 0 && !overflowed();)
       sweep.expand(
           graph, count, narrow(), [&](int slot) { return node[slot]; }, [](int, T) {},
           [&](int to, T distance) {
-            if (distance < limit) offer(to, nodes, distance);
+            if (distance < limit) offer(to, distance);
           });
   }
 
@@ -75,7 +83,7 @@ struct Workspace {
     const bool fitted = !overflowed();
     const int count = claims.take();
     __syncthreads();
-    strided(count, [&](int64_t i) { clear(touched[i]); });
+    strided(count, [&](int i) { clear(touched[i]); });
     if (threadIdx.x == 0) header<T>().overflowed = 0;
     __syncthreads();
     return fitted;
@@ -89,50 +97,72 @@ struct Workspace {
   }
 };
 
-// Lists of queries hold their length, and then the queries.
+struct QueryList {
+  int64_t* size;
+  int32_t* queries;
+};
+
+// One launch. It takes the `pending` queries, or all if that is null.
 struct Tier {
-  int64_t capacity;
+  uint32_t capacity;
   char* scratch;
-  const int32_t* pending;
-  int32_t* overflowed;
+  QueryList pending, overflowed;
 };
 
 template <class T, class Job, bool kShared>
-__global__ void run_queries_kernel(Job job, int64_t queries, Tier tier) {
-  const int64_t count = kShared ? queries : tier.pending[0];
-  if (blockIdx.x >= count) return;
-  char* memory = kShared ? shared_memory + sizeof(Header<T>)
-                         : tier.scratch + blockIdx.x * tier.capacity * Workspace<T>::kBytesPerSlot;
+__global__ void run_queries_kernel(Status* status, Job job, int64_t queries, Tier tier) {
+  const int64_t count = tier.pending.size ? *tier.pending.size : queries;
+  if (blockIdx.x >= count || is_stopped(status)) return;
+  const size_t bytes = tier.capacity * Workspace<T>::kBytesPerSlot;
+  char* memory = kShared ? shared_memory + sizeof(Header<T>) : tier.scratch + blockIdx.x * bytes;
   Workspace<T> workspace({memory}, tier.capacity);
+#pragma unroll 1
   for (int64_t i = blockIdx.x; i < count; i += gridDim.x) {
-    const int64_t query = kShared ? i : tier.pending[1 + i];
+    const int64_t query = tier.pending.size ? tier.pending.queries[i] : i;
     if (job(query, workspace) && !workspace.finish() && threadIdx.x == 0)
-      tier.overflowed[1 + atomicAdd(tier.overflowed, 1)] = int32_t(query);
+      tier.overflowed.queries[add_to(tier.overflowed.size, 1)] = int32_t(query);
   }
 }
 
 // `job(query, workspace)` returns whether it used the workspace, and writes nothing if that
 // overflowed. No example has more than `largest` nodes or points.
 template <class T, class Job>
-void run_queries(const Queue& queue, int64_t queries, int largest, Job job) {
+void run_queries(const Queue& queue, int64_t queries, int largest, Job job, Pass pass = {}) {
   constexpr int64_t slot_bytes = Workspace<T>::kBytesPerSlot, budget = 256 << 20;
   if (queries == 0) return;
   int64_t whole = 4;
   while (whole < largest) whole *= 2;
-  auto new_list = [&](int64_t capacity) -> int32_t* {
-    if (capacity == whole) return nullptr;
-    char* list = queue.scratch((queries + 1) * sizeof(int32_t));
-    fill_bytes(queue, list, 0, sizeof(int32_t));
-    return reinterpret_cast<int32_t*>(list);
+  auto fitting = [&](int64_t bytes) {
+    int64_t capacity = whole;
+    while (capacity > 4 && capacity * slot_bytes > bytes) capacity /= 2;
+    return capacity;
+  };
+  auto new_list = [&](int64_t capacity) -> QueryList {
+    if (capacity == whole) return {};
+    int64_t* const size = scratch_for<int64_t>(queue, 2 + queries / 2);
+    fill_bytes(queue, size, 0, sizeof *size);
+    return {size, reinterpret_cast<int32_t*>(size + 1)};
+  };
+  Tier tier{};
+  auto run_shared = [&](int threads) {
+    const size_t bytes = sizeof(Header<T>) + tier.capacity * slot_bytes;
+    launch(queue, run_queries_kernel<T, Job, true>,
+           {std::min<int64_t>(queries, threads == 32 ? 8192 : 1024), threads, bytes}, queue.status,
+           job, queries, tier);
   };
 
-  // Half of the shared memory, so that several blocks fit on a multiprocessor.
-  int64_t capacity = whole;
-  while (capacity > 4 && capacity * slot_bytes > int64_t(queue.shared_bytes / 2)) capacity /= 2;
-  Tier tier{capacity, nullptr, nullptr, new_list(capacity)};
-  launch(queue, run_queries_kernel<T, Job, true>,
-         {std::min<int64_t>(queries, 4096), 128, sizeof(Header<T>) + capacity * slot_bytes}, job,
-         queries, tier);
+  // A small share of the shared memory, so that many warps fit on a multiprocessor.
+  int64_t capacity = fitting(queue.shared_bytes * 5 / 16);
+  tier.capacity = uint32_t(capacity);
+  tier.overflowed =
+      pass.deferred ? QueryList{&queue.status->deferred, pass.deferred} : new_list(capacity);
+  if (!pass.resumes) run_shared(32);
+  if (pass.deferred && !pass.resumes) return;
+
+  if (const int64_t most = fitting(queue.shared_bytes - sizeof(Header<T>)); most > capacity) {
+    tier = {uint32_t(capacity = most), nullptr, tier.overflowed, new_list(most)};
+    run_shared(128);
+  }
   if (capacity == whole) return;
 
   // The larger the tables, the fewer blocks the scratch has room for. So they grow by steps.
@@ -141,10 +171,10 @@ void run_queries(const Queue& queue, int64_t queries, int largest, Job job) {
   char* scratch = queue.scratch(bytes);
   while (capacity < whole) {
     capacity = std::min(whole, 16 * capacity);
-    tier = {capacity, scratch, tier.overflowed, new_list(capacity)};
+    tier = {uint32_t(capacity), scratch, tier.overflowed, new_list(capacity)};
     launch(queue, run_queries_kernel<T, Job, false>,
-           {std::min(most_blocks, bytes / (capacity * slot_bytes)), 128, sizeof(Header<T>)}, job,
-           queries, tier);
+           {std::min(most_blocks, bytes / (capacity * slot_bytes)), 128, sizeof(Header<T>)},
+           queue.status, job, queries, tier);
   }
 }
 

@@ -1,5 +1,6 @@
 """How the back end uses the device: waits, memory, streams and errors."""
 
+import ctypes
 import warnings
 from unittest.mock import Mock, patch
 
@@ -7,15 +8,28 @@ import emulation
 import pytest
 import torch
 import workload
-from clouds import sphere
+from clouds import batch_of, sphere
 from torch.profiler import ProfilerActivity, profile
 
-from torch_geodesic import Surface, geodesic_radius
+from torch_geodesic import Surface, geodesic_knn, geodesic_knn_interpolate, geodesic_radius
 from torch_geodesic._native import cpu
 from torch_geodesic._native.cuda import launcher
 
 # These operators wait for the device to learn a value or a size.
 WAITING = ("_local_scalar_dense", "nonzero", "unique", "equal", "masked_select", "bincount")
+# These launch nothing.
+FREE = {
+    *("detach", "empty", "new_empty", "resolve_conj", "resolve_neg", "select", "slice"),
+    *("split_with_sizes", "to", "unbind", "view"),
+}
+
+
+def is_outermost(event):
+    """Whether it is an operator of torch's that we called, and not a part of another."""
+    parent = event.cpu_parent
+    while parent is not None and parent.name in ("aten::item", "aten::is_nonzero"):
+        parent = parent.cpu_parent
+    return event.name.startswith("aten::") and not (parent and parent.name.startswith("aten::"))
 
 
 def count_waits(gpu, name, call):
@@ -32,14 +46,7 @@ def count_waits(gpu, name, call):
     tolist = patch.object(torch.Tensor, "tolist", lambda tensor: fetches(tensor))
     with tolist, profile(activities=[ProfilerActivity.CPU]) as trace:
         call()
-
-    def is_ours(event):  # Not part of how torch implements another operator on the CPU.
-        parent = event.cpu_parent
-        while parent is not None and parent.name in ("aten::item", "aten::is_nonzero"):
-            parent = parent.cpu_parent
-        return parent is None or not parent.name.startswith("aten::")
-
-    others = [e for e in trace.events() if any(w in e.name for w in WAITING) and is_ours(e)]
+    others = [e for e in trace.events() if any(w in e.name for w in WAITING) and is_outermost(e)]
     return fetches.call_count + len(others) - ("fps" in name)  # The seed is a CPU tensor.
 
 
@@ -50,6 +57,33 @@ def test_no_call_waits_more_than_twice(gpu):
         calls["edges"] = lambda: Surface.from_edges(scene.pos, edges, scene.batch)
         waits = {name: count_waits(gpu, name, call) for name, call in calls.items()}
     assert set(waits.values()) == {1, 2}, waits
+
+
+def count_launches(call):
+    """Our kernels and memsets, and torch's operators that are not views or allocations."""
+    ours = ctypes.c_int64.in_dll(ctypes.CDLL(emulation.LIBRARY), "emulator_launches")
+    before = ours.value
+    with profile(activities=[ProfilerActivity.CPU]) as trace:
+        call()
+    outermost = [each.name for each in trace.events() if is_outermost(each)]
+    return ours.value - before + sum(name.removeprefix("aten::") not in FREE for name in outermost)
+
+
+@pytest.mark.skipif(not emulation.LIBRARY, reason="needs tests/emulator/run.sh")
+@pytest.mark.parametrize(
+    ("name", "launches", "waits"),
+    [("radius", 5, 1), ("knn", 5, 1), ("interpolate", 12, 1)],
+)
+def test_launches_and_waits_of_ordinary_calls(gpu, name, launches, waits):
+    x, batch = torch.cat([sphere(700), sphere(300)]), batch_of([700, 300])
+    y, batch_y, surface = x[::8].clone(), batch[::8].clone(), Surface.from_points(x, batch)
+    call = {
+        "radius": lambda: geodesic_radius(x, y, 0.5, batch, batch_y, surface=surface),
+        "knn": lambda: geodesic_knn(x, y, 16, batch, batch_y, surface=surface),
+        "interpolate": lambda: geodesic_knn_interpolate(y, y, x, batch_y, batch, surface=surface),
+    }[name]
+    with gpu.active():
+        assert (count_launches(call), count_waits(gpu, name, call)) == (launches, waits)
 
 
 def test_memory_does_not_grow_as_queries_times_points(gpu):

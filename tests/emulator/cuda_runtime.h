@@ -48,7 +48,9 @@ cudaError_t allow_shared(const void* kernel, int bytes);
 cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared, cudaStream_t stream,
                    const std::function<void()>& body);
 void barrier(const char* file, int line);
-uint64_t exchange_in_warp(uint64_t value, int lane_mask);
+int count_at_barrier(bool holds, int line);
+// Returns what each lane gave.
+const uint64_t* exchange_in_warp(uint64_t value);
 void maybe_yield();
 
 template <class Item, class Update>
@@ -90,12 +92,22 @@ cudaError_t cudaLaunchKernel(Kernel* kernel, dim3 grid, dim3 block, void** args,
 }
 
 #define __syncthreads() emulator::barrier(__FILE__, __LINE__)
+#define __syncthreads_count(holds) emulator::count_at_barrier(holds, __LINE__)
+
+inline void __syncwarp() { emulator::exchange_in_warp(0); }
+inline int __clz(int value) { return value ? __builtin_clz(value) : 32; }
+
+inline int __reduce_max_sync(unsigned, int value) {
+  const uint64_t* lanes = emulator::exchange_in_warp(value);
+  for (int lane = 0; lane < 32; ++lane) value = int(lanes[lane]) > value ? int(lanes[lane]) : value;
+  return value;
+}
 
 template <class Item>
 Item __shfl_xor_sync(unsigned, Item value, int lane_mask) {
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof value);
-  bits = emulator::exchange_in_warp(bits, lane_mask);
+  bits = emulator::exchange_in_warp(bits)[(threadIdx.x ^ lane_mask) % 32];
   memcpy(&value, &bits, sizeof value);
   return value;
 }

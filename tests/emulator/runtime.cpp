@@ -15,6 +15,9 @@
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 
+// Kernels and memsets so far. Tests read it.
+__attribute__((visibility("default"))) int64_t emulator_launches = 0;
+
 namespace geodesic {
 alignas(16) char shared_memory[emulator::kSharedBytes];
 }
@@ -72,8 +75,9 @@ Context scheduler, fibers[kMaxThreads];
 std::vector<unsigned> ready;
 unsigned started = 0, finished = 0;
 Meeting block_meeting, warp_meetings[kMaxThreads / 32];
-uint64_t offered[kMaxThreads][2];
-unsigned exchanges[kMaxThreads];
+uint64_t offered[2][kMaxThreads];
+unsigned exchanges[kMaxThreads], polls[kMaxThreads];
+int votes[3];
 const std::function<void()>* kernel_body;
 std::map<const void*, size_t> shared_limits;
 std::string skipped;
@@ -114,8 +118,8 @@ void run_block(size_t shared) {
   for (; started < blockDim.x; ++started)
     fibers[started].start(static_cast<char*>(aligned_alloc(64, kStackBytes)), run_fiber);
   for (unsigned thread = 0; thread < blockDim.x; ++thread)
-    ready.push_back(thread), exchanges[thread] = 0;
-  finished = 0;
+    ready.push_back(thread), exchanges[thread] = polls[thread] = 0;
+  finished = votes[0] = 0;
   ++phase;
   // Half of the blocks favour the threads released last, so that one warp can run far ahead.
   const size_t window = draw(2) ? kMaxThreads : 32;
@@ -150,6 +154,7 @@ cudaError_t launch(const void* kernel, dim3 grid, dim3 block, size_t shared, cud
   if (current_device != kDevice || stream != kStream || grid.x == 0 || block.x % 32 ||
       block.x > kMaxThreads || shared > limit)
     return cudaErrorInvalidValue;
+  ++emulator_launches;
   const char* skip = getenv("EMULATOR_SKIP_BARRIER");
   skipped = skip ? skip : "";
   kernel_body = &body;
@@ -171,12 +176,21 @@ void barrier(const char* file, int line) {
   meet(block_meeting, blockDim.x, line);
 }
 
-uint64_t exchange_in_warp(uint64_t value, int lane_mask) {
+int count_at_barrier(bool holds, int line) {
+  // Three counts in turn: the last may still be being read while the next is cleared.
+  const unsigned turn = polls[threadIdx.x]++ % 3;
+  votes[turn] += holds;
+  votes[(turn + 1) % 3] = 0;
+  meet(block_meeting, blockDim.x, line);
+  return votes[turn];
+}
+
+const uint64_t* exchange_in_warp(uint64_t value) {
   // Two places in turn: a thread can be one exchange ahead of its partner, but not two.
   const unsigned thread = threadIdx.x, turn = exchanges[thread]++ % 2;
-  offered[thread][turn] = value;
+  offered[turn][thread] = value;
   meet(warp_meetings[thread / 32], 32, 0);
-  return offered[thread ^ lane_mask][turn];
+  return offered[turn] + thread / 32 * 32;
 }
 
 void maybe_yield() {
@@ -206,6 +220,7 @@ cudaError_t cudaDriverGetVersion(int* version) {
 cudaError_t cudaMemsetAsync(void* memory, int byte, size_t bytes, cudaStream_t stream) {
   if (emulator::current_device != emulator::kDevice || stream != emulator::kStream)
     return cudaErrorInvalidValue;
+  ++emulator_launches;
   memset(memory, byte, bytes);
   return cudaSuccess;
 }

@@ -35,10 +35,10 @@ def current_stream(device: torch.device) -> tuple[int, int]:
 class Launcher:
     """For one operator call, in the floating type and on the device of ``like``."""
 
-    def __init__(self, like: Tensor) -> None:
+    def __init__(self, like: Tensor, status: Tensor | None = None) -> None:
         self.kernels = extension()
         self.like = like
-        self.stop: Tensor | None = None
+        self.status = status
         self._place = current_stream(like.device)
 
     def __call__(self, name: str, *args: Any) -> None:
@@ -49,7 +49,7 @@ class Launcher:
             held.append(self.empty(size, torch.uint8))
             return export(held[-1])
 
-        queue = (*self._place, export(self.stop), SHARED_BYTES, scratch)
+        queue = (*self._place, export(self.status), SHARED_BYTES, scratch)
         # Unlike the launcher's own guard, torch's leaves no context behind on an unused GPU.
         with torch.cuda.device_of(self.like):
             getattr(self.kernels, name)(queue, export(self.like), *export(args))

@@ -1,0 +1,84 @@
+"""The records of ``csrc/cuda/kernels.h``, which describes their fields."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from ..records import Cloud
+
+BOUNDS_SIZE = 7
+SPAN_COUNT_BITS = 10
+
+
+class Report(NamedTuple):
+    faults: int
+    examples: int
+    differs: int
+    misses: int
+
+
+class Status(NamedTuple):
+    stop: int
+    largest: int
+    edges: int
+    pairs: int
+    missing: int
+    unserved: int
+    deferred: int
+    reports: tuple[Report, Report]
+
+    @classmethod
+    def of(cls, words: list[int]) -> "Status":
+        return cls._make((*words[:7], (Report._make(words[7:11]), Report._make(words[11:15]))))
+
+
+FETCHED_WORDS = 15
+STATUS_WORDS = FETCHED_WORDS + (1 << SPAN_COUNT_BITS)
+
+
+class Input(NamedTuple):
+    cloud: Cloud
+    rows: int
+    batch: Tensor | None
+    differs: Tensor | None
+    node: Tensor | None
+
+
+class NodeTable(NamedTuple):
+    nodes: Cloud
+    rows: int
+    is_input: bool
+    batch: Tensor | None
+    cells: Tensor | None
+    size: int
+
+
+class PointsAtNodes(NamedTuple):
+    node: Tensor | None = None
+    head: Tensor | None = None
+    next: Tensor | None = None
+
+
+class Tree(NamedTuple):
+    cloud: Cloud
+    rows: int
+    bounds: Tensor
+    keys: Tensor
+    order: Tensor
+    coordinates: Tensor
+    boxes: Tensor
+
+
+class Results(NamedTuple):
+    sizes: Tensor
+    start: Tensor | None
+    stride: int
+    point: Tensor | None
+    distance: Tensor | None
+    totals: Tensor | None = None
+    span_bits: int = 0
+
+
+class Pass(NamedTuple):
+    deferred: Tensor | None = None
+    resumes: bool = False
