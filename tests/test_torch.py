@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 
 import pytest
@@ -16,6 +17,7 @@ from torch_geometric.data import Batch, Data
 
 import torch_geodesic as tg
 from torch_geodesic import Surface
+from torch_geodesic._native import Kind, Loop, Select
 from torch_geodesic._native.fused_linear import Operands
 from torch_geodesic.models import SEGMENTERS, magnet_segmentation
 from torch_geodesic.surface.surface import tensors_of
@@ -30,15 +32,19 @@ def test_opcheck(cloud):
     x, batch = cloud
     surface, ops = Surface.from_points(x, batch), torch.ops.torch_geodesic
     graph, rows = tensors_of(surface), torch.arange(4, device=x.device)
-    options, draws = (None, True, 0.5, 8, 0), (True, True, False, torch.tensor(1))
+    ball = 0.5, 8, Select.UNIFORM, Loop.BIPARTITE, Kind.BALL
+    knn = float("inf"), 8, Select.NEAREST, Loop.DROP, Kind.KNN
+    draws = True, True, False, torch.tensor(1)
     operands = Operands(rand(9, 20), weight=rand(5, 20, seed=1))
     y, moments, *saved = ops.fused_linear(*operands, True)
     cases = [
         (ops.from_points, (x, batch, 10, None, 1.0)),
         (ops.from_edges, (x, batch, surface.edge_index, None)),
-        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, 0, 0, True, False, True)),
-        (ops.search, (x.half(), None, [], batch, None, *options, 2, 0, False, True, False)),
+        (ops.search, (x, x[::3], graph, batch, batch[::3], None, True, True, True, False, *ball)),
+        (ops.search, (x.half(), None, [], batch, None, None, True, False, False, True, *knn)),
         (ops.sample, (x, graph, batch, None, True, 0.5, None, None, *draws, False)),
+        (ops.from_tensors, (graph,)),
+        (ops.from_tensors, ([x.half(), *graph[1:]],)),
         (ops.surface_for, (x[::2], batch[::2], graph)),
         (ops.surface_for, (x.double() + 1, batch, graph)),
         (ops.distance, (rows, graph, 1.0)),
@@ -147,7 +153,7 @@ def twins(value):
 def test_a_surface_can_be_pickled_and_copied(cloud):
     surface = Surface.from_points(*cloud)
     for twin in twins(surface):
-        torch.testing.assert_close(vars(twin), vars(surface), rtol=0, atol=0)
+        torch.testing.assert_close(asdict(twin), asdict(surface), rtol=0, atol=0)
         assert torch.equal(tg.geodesic_distance(twin, 0), tg.geodesic_distance(surface, 0))
 
 
@@ -174,7 +180,7 @@ def test_a_surface_follows_its_batch():
         "meta"
     }
     if torch.cuda.is_available():
-        assert batch.pin_memory().surface.col.is_pinned()
+        assert all(tensor.is_pinned() for tensor in tensors_of(batch.pin_memory().surface))
         assert batch.cuda().surface.device.type == "cuda"
     assert batch.cpu().surface.num_pieces == 2
     assert all(tensor.is_shared() for tensor in tensors_of(batch.share_memory_().surface))
@@ -212,11 +218,10 @@ def test_a_surface_follows_lightnings_precision(cloud, plugin, tolerance):
         (batch["x"], cast),
         (batch["tracked"], None),
     ]:
-        for _ in range(2):  # A surface that has been checked takes a shorter way.
-            found = tg.geodesic_radius(
-                points, points[:1], 9, None, None, None, surface=on, return_distance=True
-            )
-            torch.testing.assert_close(found[1].float(), expected[0], rtol=tolerance, atol=0)
+        found = tg.geodesic_radius(
+            points, points[:1], 9, None, None, None, surface=on, return_distance=True
+        )
+        torch.testing.assert_close(found[1].float(), expected[0], rtol=tolerance, atol=0)
     found = tg.geodesic_distance(batch["surface"], 0)
     torch.testing.assert_close(found.float(), expected, rtol=tolerance, atol=0)
 

@@ -80,6 +80,9 @@ struct Search {
   GEODESIC_INLINE int nearest_needed() const { return cap + (loop == Loop::drop || cap == 0); }
 };
 
+// In place of a `k`, it asks for the graph that suits the dimension; see `cloud/knn_rule.h`.
+constexpr int kDefaultGraph = 0;
+
 struct Sampling {
   const int64_t* out_ptr;  // Example b fills rows out_ptr[b] to out_ptr[b + 1] of the output.
   bool weighted;           // k-means++ instead of the farthest point.

@@ -1,7 +1,11 @@
 // The CPU extension. It is built once for each instruction set, as the module GEODESIC_MODULE.
+// Each operator is one call. Its `host` is a `_Host` of `cpu.py`, which words the errors, and
+// allocates the outputs when their size is known.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
 #include "../common/arrays.h"
 #include "../common/buffer.h"
-#include "as_given.h"
 #include "kernels.h"
 
 namespace geodesic {
@@ -12,18 +16,18 @@ namespace {
 
 using nb::literals::operator""_a;
 
-// `allocate` is one of the outputs of `cpu.py`, and keeps the tensors that it makes alive.
-template <class Arrays>
-Arrays call(const nb::handle& allocate, int64_t size) {
-  nb::gil_scoped_acquire acquire;
-  return nb::cast<Arrays>(allocate(size));
-}
+constexpr int64_t kMaxExamples = 1 << 24;
 
-std::function<int64_t()> most_of(const nb::handle& allocate) {
-  return [&allocate] {
-    nb::gil_scoped_acquire acquire;
-    return nb::cast<int64_t>(allocate.attr("most")());
-  };
+using PointArrays = std::tuple<Array, OptionalArray>;  // pos, batch
+// One or two sets of points, the batch size, the surface, and whether to build one instead.
+using InputFields = std::tuple<PointArrays, std::optional<PointArrays>, std::optional<int64_t>,
+                               std::optional<GraphArrays>, bool>;
+
+template <class Result = void, class... Args>
+Result ask(nb::handle host, const char* method, const Args&... args) {
+  nb::gil_scoped_acquire acquire;
+  const nb::object result = host.attr(method)(args...);
+  if constexpr (!std::is_void_v<Result>) return nb::cast<Result>(result);
 }
 
 template <class T>
@@ -32,29 +36,96 @@ T* untouched(const Array& array) {
   return data<T>(array);
 }
 
-// `allocate` gives the `[2, size]` pairs, and the distances or None.
+// The clouds of a call with their values checked, and with as many examples as its surface.
 template <class T>
-Allocate<PairOutput<T>> pair_output(const nb::handle& allocate, bool flip) {
-  return {[&allocate, flip](int64_t size) {
-            const auto [pairs, distance] = call<std::tuple<Array, OptionalArray>>(allocate, size);
-            int64_t* const first = untouched<int64_t>(pairs);
-            return PairOutput<T>{first + flip * size, first + !flip * size,
-                                 distance ? untouched<T>(*distance) : nullptr};
-          },
-          most_of(allocate)};
-}
+class Inputs {
+ public:
+  Inputs(const InputFields& fields, nb::handle host, int threads) : host_(host), threads_(threads) {
+    const auto& [first, second, batch_size, graph, builds] = fields;
+    const PointArrays* const sides[] = {&first, second ? &*second : nullptr};
+    count_ = second ? 2 : 1, builds_ = builds;
+    if (graph) graph_ = graph_of<T>(*graph);
 
-// Returns the first row of the dense side that is off the surface, or -1.
+    std::vector<std::pair<int, int64_t>> reports;  // The faults and the last example of each.
+    bool is_suspect = false;
+    for (int side = 0; side < count_; ++side) {
+      const auto& [pos, batch] = *sides[side];
+      const int64_t rows = pos.shape(0), *example = data<int64_t>(batch);
+      const int faults = inspect(data<T>(pos), example, rows, int(pos.shape(1)), threads);
+      reports.emplace_back(faults, rows == 0 ? -1 : example ? example[rows - 1] : 0);
+      is_suspect |= faults || reports.back().second >= batch_size.value_or(kMaxExamples);
+    }
+    if (is_suspect) ask(host, "check_values", reports);
+
+    int64_t examples = std::max(graph_ ? graph_->nodes.examples : 1, batch_size.value_or(0));
+    for (const auto& [faults, last] : reports) examples = std::max(examples, last + 1);
+    for (int side = 0; side < count_; ++side) {
+      const auto& [pos, batch] = *sides[side];
+      ptr_[side] = offsets(data<int64_t>(batch), pos.shape(0), examples);
+      clouds_[side] = {data<T>(pos), ptr_[side].data(), examples, int(pos.shape(1))};
+    }
+    if (graph_ && graph_->nodes.examples < examples) {
+      Cloud<T>& nodes = graph_->nodes;
+      node_ptr_.assign(nodes.ptr, nodes.ptr + nodes.examples);
+      node_ptr_.resize(examples + 1, nodes.total());
+      nodes.ptr = node_ptr_.data(), nodes.examples = examples;
+    }
+  }
+
+  const Cloud<T>& first() const { return clouds_[0]; }
+  const Cloud<T>& last() const { return clouds_[count_ - 1]; }
+
+  // Gives the host a copy of each cloud's `ptr`.
+  void report_offsets() const {
+    for (int side = 0; side < count_; ++side) {
+      nb::gil_scoped_acquire acquire;
+      const Array copy = nb::cast<Array>(host_.attr("offsets")(ptr_[side].size()));
+      std::copy(ptr_[side].begin(), ptr_[side].end(), data<int64_t>(copy));
+    }
+  }
+
+  // The given surface, one that is built on `nodes`, or null for the Euclidean metric.
+  const Graph<T>* surface(const Cloud<T>& nodes) {
+    if (builds_) {
+      auto edges = [&](int64_t size) {
+        return EdgeOutput<T>{col_.reserve(size), length_.reserve(size)};
+      };
+      neighbor_graph<T>(nodes, nullptr, kDefaultGraph, INFINITY, rowptr_.reserve(nodes.total() + 1),
+                        {edges, [&] { return ask<int64_t>(host_, "most_edges"); }}, threads_);
+      graph_ = {nodes, rowptr_.data(), col_.data(), length_.data()};
+    }
+    return graph_ ? &*graph_ : nullptr;
+  }
+
+ private:
+  static std::vector<int64_t> offsets(const int64_t* batch, int64_t rows, int64_t examples) {
+    std::vector<int64_t> ptr(examples + 1, rows);
+    ptr[0] = 0;
+    for (int64_t example = 1; batch && example < examples; ++example)
+      ptr[example] = std::lower_bound(batch + ptr[example - 1], batch + rows, example) - batch;
+    return ptr;
+  }
+
+  nb::handle host_;
+  int threads_, count_;
+  bool builds_;
+  Cloud<T> clouds_[2];
+  std::vector<int64_t> ptr_[2], node_ptr_;
+  std::optional<Graph<T>> graph_;
+  Buffer<int64_t> rowptr_;
+  Buffer<int32_t> col_;
+  Buffer<T> length_;
+};
+
+// Calls `body(T(), inputs)` for the floating type of the points, without the GIL.
 template <class Body>
-int64_t on_surface(const std::optional<GraphArrays>& arrays, const Array& pos, Body body) {
-  return with_scalar(pos, [&](auto zero) -> int64_t {
-    using T = decltype(zero);
-    const Graph<T> graph = arrays ? graph_of<T>(*arrays) : Graph<T>{};
+void with_inputs(const InputFields& fields, nb::handle host, int threads, Body body) {
+  with_scalar(std::get<0>(std::get<0>(fields)), [&](auto zero) {
+    Inputs<decltype(zero)> inputs(fields, host, threads);
     try {
-      body(zero, arrays ? &graph : nullptr);
-      return -1;
+      body(zero, inputs);
     } catch (const OffSurface& off) {
-      return off.row;
+      ask(host, "off_surface", off.row);
     }
   });
 }
@@ -62,15 +133,9 @@ int64_t on_surface(const std::optional<GraphArrays>& arrays, const Array& pos, B
 void bind(nb::module_& module) {
   bind_fused_linear(module);
 
-  module.def(
-      "inspect",
-      [](Array pos, OptionalArray batch, int threads) {
-        return with_scalar(pos, [&](auto zero) {
-          return inspect(data<decltype(zero)>(pos), data<int64_t>(batch), pos.shape(0),
-                         int(pos.shape(1)), threads);
-        });
-      },
-      "pos"_a, "batch"_a.none(), "threads"_a);
+  module.def("clouds", [](InputFields fields, nb::handle host, int threads) {
+    with_inputs(fields, host, threads, [](auto, auto& inputs) { inputs.report_offsets(); });
+  });
 
   module.def("chords", [](Array pos, Array from, Array to, Array out, int threads) {
     with_scalar(pos, [&](auto zero) {
@@ -82,63 +147,52 @@ void bind(nb::module_& module) {
 
   module.def(
       "neighbor_graph",
-      [](CloudArrays cloud, OptionalArray normal, int k, double max_length, Array rowptr,
-         nb::handle allocate, int threads) {
-        with_scalar(std::get<0>(cloud), [&](auto zero) {
+      [](InputFields fields, OptionalArray normal, int k, double max_length, Array rowptr,
+         nb::handle host, int threads) {
+        with_inputs(fields, host, threads, [&](auto zero, auto& inputs) {
           using T = decltype(zero);
           auto edges = [&](int64_t size) {
-            const auto [col, length] = call<std::tuple<Array, Array>>(allocate, size);
+            const auto [col, length] = ask<std::tuple<Array, Array>>(host, "edges", size);
             return EdgeOutput<T>{untouched<int32_t>(col), untouched<T>(length)};
           };
-          neighbor_graph<T>(cloud_of<T>(cloud), data<T>(normal), k, max_length,
-                            untouched<int64_t>(rowptr), {edges, most_of(allocate)}, threads);
+          inputs.report_offsets();
+          neighbor_graph<T>(inputs.first(), data<T>(normal), k, max_length,
+                            untouched<int64_t>(rowptr),
+                            {edges, [&] { return ask<int64_t>(host, "most_edges"); }}, threads);
         });
       },
-      "cloud"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "allocate"_a, "threads"_a);
+      "inputs"_a, "normal"_a.none(), "k"_a, "max_length"_a, "rowptr"_a, "host"_a, "threads"_a);
 
-  module.def(
-      "search",
-      [](std::optional<GraphArrays> arrays, CloudArrays points, CloudArrays queries,
-         SearchFields fields, bool with_distance, bool flip, nb::handle allocate, int threads) {
-        return on_surface(arrays, std::get<0>(points), [&](auto zero, auto* graph) {
-          using T = decltype(zero);
-          search<T>(graph, cloud_of<T>(points), cloud_of<T>(queries), search_of(fields),
-                    with_distance, pair_output<T>(allocate, flip), threads);
-        });
-      },
-      "graph"_a.none(), "points"_a, "queries"_a, "search"_a, "with_distance"_a, "flip"_a,
-      "allocate"_a, "threads"_a);
+  module.def("search", [](InputFields fields, SearchFields options, bool with_distance, bool flip,
+                          nb::handle host, int threads) {
+    with_inputs(fields, host, threads, [&](auto zero, auto& inputs) {
+      using T = decltype(zero);
+      const Search rule = search_of(options);
+      const Cloud<T>&points = inputs.first(), &queries = inputs.last();
+      for (int64_t example = 0; rule.interpolates() && example < points.examples; ++example)
+        if (points.size(example) == 0 && queries.size(example) > 0)
+          ask(host, "no_sources", example);
+      auto pairs = [&](int64_t size) {
+        const auto [index, distance] =
+            ask<std::tuple<Array, OptionalArray>>(host, "pairs", size, with_distance);
+        int64_t *query = untouched<int64_t>(index), *point = query + size;
+        if (flip) std::swap(query, point);
+        return PairOutput<T>{query, point, distance ? untouched<T>(*distance) : nullptr};
+      };
+      auto most = [&] { return ask<int64_t>(host, "most_pairs", with_distance); };
+      search<T>(inputs.surface(rule.interpolates() ? queries : points), points, queries, rule,
+                with_distance, {pairs, most}, threads);
+    });
+  });
 
-  // Allocates nothing if the arrays need any conversion or have any fault. With `bare`, it
-  // measures on a surface that it builds on the dense side.
-  module.def(
-      "search_as_given",
-      [](std::optional<GraphArrays> arrays, bool bare, Array x, OptionalArray batch_x, Array y,
-         OptionalArray batch_y, SearchFields fields, bool with_distance, bool flip,
-         nb::handle allocate, int threads) {
-        const Array& like = arrays ? std::get<0>(*arrays) : x;
-        on_surface(arrays, like, [&](auto zero, auto* graph) {
-          using T = decltype(zero);
-          const Search rule = search_of(fields);
-          AsGiven<T> given(graph, x, batch_x, y, batch_y, rule);
-          if (!given.is_sound()) return;
-          search<T>(bare ? given.build_graph(rule.interpolates(), threads) : graph, given.points(),
-                    given.queries(), rule, with_distance, pair_output<T>(allocate, flip), threads);
-        });
-      },
-      "graph"_a.none(), "bare"_a, "x"_a, "batch_x"_a.none(), "y"_a, "batch_y"_a.none(), "search"_a,
-      "with_distance"_a, "flip"_a, "allocate"_a, "threads"_a);
-
-  module.def(
-      "sample",
-      [](std::optional<GraphArrays> arrays, CloudArrays points, SamplingFields fields, Array out,
-         int threads) {
-        return on_surface(arrays, std::get<0>(points), [&](auto zero, auto* graph) {
-          using T = decltype(zero);
-          sample<T>(graph, cloud_of<T>(points), sampling_of(fields), data<int64_t>(out), threads);
-        });
-      },
-      "graph"_a.none(), "points"_a, "sampling"_a, "out"_a, "threads"_a);
+  module.def("sample", [](InputFields fields, nb::handle host, int threads) {
+    with_inputs(fields, host, threads, [&](auto zero, auto& inputs) {
+      inputs.report_offsets();
+      const auto [sampling, out] = ask<std::tuple<SamplingFields, Array>>(host, "samples");
+      sample<decltype(zero)>(inputs.surface(inputs.first()), inputs.first(), sampling_of(sampling),
+                             data<int64_t>(out), threads);
+    });
+  });
 
   module.def("scatter_sum",
              [](Array x, Array source, Array target, Array weight, Array out, int threads) {

@@ -11,7 +11,7 @@ from clouds import sphere
 from torch.profiler import ProfilerActivity, profile
 
 from torch_geodesic import Surface, geodesic_radius
-from torch_geodesic._native import cpu
+from torch_geodesic._native import cpu, operators
 from torch_geodesic._native.cuda import launcher
 
 # These operators wait for the device to learn a value or a size.
@@ -100,10 +100,10 @@ def test_an_old_emulated_driver_says_how_to_rebuild(monkeypatch):
 
 @pytest.mark.skipif(not emulation.LIBRARY, reason="needs tests/emulator/run.sh")
 def test_an_emulated_call_that_the_cpu_answers_fails():
-    x, shortcut = sphere(20), cpu.search_as_given
+    x = sphere(20)
     with (
         emulation.emulated(),
-        patch.object(cpu, "search_as_given", shortcut),
+        patch.object(operators, "_backend", lambda tensor: cpu),
         pytest.raises(AssertionError, match="launched no CUDA kernel"),
     ):
         geodesic_radius(x, x, 0.5)

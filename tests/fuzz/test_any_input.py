@@ -217,20 +217,18 @@ def test_surface_from_edges(device, data, dim, scale, crossing):
 
 
 @often
-@given(data=st.data(), in_place=st.booleans())
-def test_surface_made_or_changed_by_hand(device, data, in_place):
+@given(data=st.data(), by_assignment=st.booleans())
+def test_surface_made_or_changed_by_hand(device, data, by_assignment):
     surface = Surface.from_points(sphere(40).to(device), batch_of([25, 15]).to(device))
-    *tensors, intact = spoil(data.draw, device, *vars(surface).values())
-    changes = dict(zip(vars(surface), tensors, strict=True))
-    for name, tensor in vars(surface).items():
-        if in_place and (changes[name].shape, changes[name].dtype) == (tensor.shape, tensor.dtype):
-            changes[name] = tensor.copy_(changes[name].clone())
-    surface = dataclasses.replace(surface, **changes)
-    distance = None
+    given = dataclasses.asdict(surface)
+    *tensors, intact = spoil(data.draw, device, *given.values())
     with refusable(intact):
-        distance = tg.geodesic_distance(surface, [0])
-    if distance is not None:
-        exercise(surface)
+        if by_assignment:
+            for name, tensor in zip(given, tensors, strict=True):
+                setattr(surface, name, tensor)
+        else:
+            surface = Surface(*tensors)
+    exercise(surface)
 
 
 @often

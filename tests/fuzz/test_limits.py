@@ -1,6 +1,7 @@
 """What is too large, or cannot be measured, raises at once and leaves the process well."""
 
 import dataclasses
+import pickle
 from unittest.mock import patch
 
 import pytest
@@ -109,21 +110,45 @@ def test_padding_that_would_flatten_the_rest_is_refused(device, dtype):
         ("pos", 3, torch.inf, "NaN or infinite"),
     ],
 )
-def test_a_changed_surface_is_refused_with_its_fault(device, name, at, value, fault):
+def test_unsound_tensors_are_refused_and_never_reach_a_surface(device, name, at, value, fault):
     x, batch = sphere(40).to(device), batch_of([25, 15]).to(device)
     surface = Surface.from_points(x, batch)
     expected = tg.geodesic_knn_graph(x, 3, batch, surface=surface)
-    by_hand = dataclasses.replace(surface, **{name: getattr(surface, name).clone()})
-    assert torch.equal(tg.geodesic_knn_graph(x, 3, batch, surface=by_hand), expected)
-    for changed in (by_hand, surface):
-        getattr(changed, name)[at] = value
-        with pytest.raises(ValueError, match=fault):
-            tg.geodesic_knn_graph(x, 3, batch, surface=changed)
+    given = dataclasses.asdict(surface)
+    by_hand = Surface(**given)
+    given[name][at] = value
+    with pytest.raises(ValueError, match=fault):
+        Surface(**given)
+    with pytest.raises(ValueError, match=fault):
+        setattr(surface, name, given[name])
+    with patch.object(Surface, "__getstate__", lambda _: given):
+        damaged = pickle.dumps(surface)
+    with pytest.raises(ValueError, match=fault):
+        pickle.loads(damaged)
+
+    # Neither of these writes counts up a tensor's version.
+    getattr(surface, name).data[at] = value
+    with torch.inference_mode():
+        inferred = Surface.from_points(x, batch)
+        getattr(inferred, name)[at] = value
+    for each in (by_hand, surface, inferred):
+        assert torch.equal(tg.geodesic_knn_graph(x, 3, batch, surface=each), expected)
 
 
-def test_a_surface_of_mixed_precision_works_every_time():
+def test_a_surface_of_mixed_precision_takes_that_of_its_nodes():
     x = sphere(40)
     surface = Surface.from_points(x)
     mixed = dataclasses.replace(surface, pos=surface.pos.double())
-    for _ in range(2):
-        assert tg.geodesic_knn_graph(x, 3, surface=mixed).shape == (2, 120)
+    assert mixed.length.dtype == torch.float64
+    assert tg.geodesic_knn_graph(x, 3, surface=mixed).shape == (2, 120)
+
+
+def test_a_cast_that_overflows_a_node_leaves_the_others_measurable():
+    x = torch.tensor([[0.0], [1.0], [3.0], [1e6]])
+    surface = Surface.from_points(x).to(torch.float16)
+    found = tg.geodesic_knn(
+        x[:3].half(), x[:1].half() - 1, 3, surface=surface, return_distance=True
+    )
+    assert found[1].tolist() == [1, 2, 4]
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        tg.geodesic_fps(x.half(), surface=surface)

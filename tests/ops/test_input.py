@@ -227,18 +227,11 @@ def test_surface_of_other_points_is_refused(cloud, name):
 
 def test_surface_with_swapped_tensors_is_refused(cloud):
     x = cloud[0]
-    surface = dataclasses.replace(Surface.from_points(x[:50]), pos=x)
+    surface = Surface.from_points(x[:50])
     with pytest.raises(ValueError, match="do not belong together"):
-        torch_geodesic.geodesic_fps(x, surface=surface)
+        dataclasses.replace(surface, pos=x)
 
 
 def test_one_dimensional_and_integer_points(device):
     x = torch.tensor([0, 1, 5], device=device) + 2**40
     assert euclidean.knn_graph(x, 1).tolist() == [[1, 0, 1], [0, 1, 2]]
-
-
-def test_a_small_call_gives_what_the_registered_operator_does(call, cloud):
-    expected = call(*cloud)
-    # An observed call always goes through the dispatcher.
-    with torch.overrides.BaseTorchFunctionMode():
-        assert torch.equal(call(*cloud), expected)

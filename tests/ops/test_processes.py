@@ -57,24 +57,24 @@ def long_calls():
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_signal_handler_ends_a_kernel(set_threads, threads):
-    returned, kernel = [], cpu.run
+    returned, kernels = [], cpu._kernels
 
-    def run(name, *args):
-        if name == "inspect":
-            return kernel(name, *args)
-        # The timer counts the processor's time, so that it rings in the kernel under any load.
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
-        # `extend` keeps the result before Python would get to run a handler by itself.
-        returned.extend(
-            map(getattr(cpu._kernels, name), *zip([*cpu.export(args), threads], strict=True))
-        )
+    class Timed:
+        def __getattr__(self, name):
+            def call(*args):
+                # The timer counts the processor's time, so it rings in the kernel under any load.
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+                # `extend` keeps the result before Python would get to run a handler by itself.
+                returned.extend(map(getattr(kernels, name), *zip(args, strict=True)))
+
+            return call
 
     calls = long_calls()
     set_threads(threads)
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         for name, call in calls.items():
-            with patch.object(cpu, "run", run), pytest.raises(KeyboardInterrupt):
+            with patch.object(cpu, "_kernels", Timed()), pytest.raises(KeyboardInterrupt):
                 call()
             assert not returned, f"{name} ran to its end"
     finally:

@@ -11,8 +11,8 @@ from unittest.mock import patch
 
 import torch
 
-from torch_geodesic._native import cpu, cuda, operators
-from torch_geodesic._native.cuda import launcher
+from torch_geodesic._native import operators
+from torch_geodesic._native.cuda import calls, launcher
 
 LIBRARY = os.environ.get("TORCH_GEODESIC_EMULATOR")
 DETECTS_RACES = bool(LIBRARY) and LIBRARY.endswith("races/_cuda.so")
@@ -50,8 +50,7 @@ def emulated():
 
     with ExitStack() as stack:
         for replacement in (
-            (operators, "_backend", lambda tensor: cuda),
-            (cpu, "search_as_given", lambda *args: None),
+            (operators, "_backend", lambda tensor: calls),
             (launcher, "extension", extension),
             (launcher, "current_stream", lambda device: (1, 7)),
             (launcher.Launcher, "__call__", counted),

@@ -5,6 +5,7 @@ from clouds import Scene, batch_of, grid, rand, sphere
 
 import torch_geodesic as tg
 from torch_geodesic import Surface, euclidean
+from torch_geodesic.surface.surface import tensors_of
 
 
 def calls(s, r=0.4, cap=7):
@@ -45,7 +46,7 @@ def calls(s, r=0.4, cap=7):
 
 def results(scene, **options):
     def tensors(value):
-        parts = vars(value).values() if isinstance(value, Surface) else value
+        parts = tensors_of(value) if isinstance(value, Surface) else value
         return [value.cpu()] if torch.is_tensor(value) else [part.cpu() for part in parts]
 
     return {name: tensors(call()) for name, call in calls(scene, **options).items()}

@@ -1,4 +1,5 @@
 import math
+from dataclasses import asdict
 
 import meshes
 import pytest
@@ -50,7 +51,7 @@ def scan(count=2000):
 
 
 def assert_same(found, expected):
-    torch.testing.assert_close(vars(found), vars(expected), rtol=0, atol=0)
+    torch.testing.assert_close(asdict(found), asdict(expected), rtol=0, atol=0)
 
 
 def test_the_stored_format_stays_readable():
@@ -96,7 +97,7 @@ def boxes_on_one_corner():
 @pytest.mark.parametrize("quick", [True, False], ids=["in C++", "in torch"])
 def test_storing_changes_no_edge_and_no_length(build, quick, device, monkeypatch):
     if not quick:
-        monkeypatch.setattr("torch_geodesic.surface.stored.graph_from_stored", lambda *_: None)
+        monkeypatch.setattr("torch_geodesic._native.mesh.graph_from_stored", lambda *_: None)
     surface = build().to(device)
     assert_same(Surface.from_data(surface.store(Data(pos=surface.pos))), surface)
 

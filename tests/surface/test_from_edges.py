@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import pytest
 import torch
 from clouds import batch_of, rand
@@ -27,7 +29,7 @@ def test_a_surface_survives_the_round_trip(device):
     pos, batch = rand(300, 3).to(device), batch_of([100, 200]).to(device)
     built = Surface.from_points(pos, batch)
     again = Surface.from_edges(pos, built.edge_index, batch).to("cpu")
-    for name, tensor in vars(built).items():
+    for name, tensor in asdict(built).items():
         assert torch.equal(getattr(again, name), tensor.cpu())
 
 

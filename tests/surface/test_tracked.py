@@ -18,6 +18,7 @@ from torch_geometric.nn import MLP, PointNetConv, PointTransformerConv
 
 import torch_geodesic as tg
 from torch_geodesic import Surface, TrackedPoints, euclidean
+from torch_geodesic.surface.surface import tensors_of
 
 SIZE = 60
 ROWS = torch.arange(0, SIZE, 3)
@@ -137,9 +138,11 @@ def test_rounded_points_keep_the_exact_distances(dtype):
 
 def test_the_surface_goes_where_the_points_go():
     assert spiral()[ROWS].to("meta").surface.col.is_meta
-    assert Data(pos=spiral()).share_memory_().pos.surface.length.is_shared()
+    assert all(
+        map(torch.Tensor.is_shared, tensors_of(Data(pos=spiral()).share_memory_().pos.surface))
+    )
     if torch.cuda.is_available():
-        assert spiral().pin_memory().surface.col.is_pinned()
+        assert all(map(torch.Tensor.is_pinned, tensors_of(spiral().pin_memory().surface)))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,34 @@
-"""The registered operators. Nothing outside this package touches the compiled extensions."""
+"""The one door to the compiled extensions. The rest of the package imports only these names."""
 
-from . import operators
-from .records import MAX_EXAMPLES, MAX_SIZE, SELECT, Kind, Loop, Search, Select
+from . import cpu, mesh, operators, validate
+from .records import (
+    DEFAULT_GRAPH,
+    MAX_EXAMPLES,
+    MAX_SIZE,
+    SELECT,
+    Graph,
+    Kind,
+    Loop,
+    Search,
+    Select,
+    fetch,
+)
+from .weighted_sum import weighted_sum
 
-__all__ = ["MAX_EXAMPLES", "MAX_SIZE", "SELECT", "Kind", "Loop", "Search", "Select", "operators"]
+__all__ = [
+    "DEFAULT_GRAPH",
+    "MAX_EXAMPLES",
+    "MAX_SIZE",
+    "SELECT",
+    "Graph",
+    "Kind",
+    "Loop",
+    "Search",
+    "Select",
+    "cpu",
+    "fetch",
+    "mesh",
+    "operators",
+    "validate",
+    "weighted_sum",
+]

@@ -25,7 +25,7 @@ def graph_from_edges(
             f"{list(length.shape)}"
         )
     edge_index = validate.indices(edge_index, "edge_index")
-    ((pos, ptr),) = backend.prepare([side], None, None, 0).clouds
+    ((pos, ptr),) = backend.clouds([side])
     given = pos.new_zeros(0) if length is None else length.to(pos.dtype)
 
     # Everything up to the one wait for the device is safe on any indices.

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from .records import Graph, Points
-from .validate import surface as soundness
 
 
 def match_examples(graph: Graph, side: Points) -> Graph | None:
@@ -51,7 +50,7 @@ def _select(graph: Graph, examples: Tensor, numbers: Tensor) -> Graph:
     shift = torch.arange(len(nodes), device=nodes.device) - nodes
     col = graph.col[edges] + shift.repeat_interleave(rowptr.diff()).int()
     ptr = ptr[torch.searchsorted(numbers, torch.arange(int(numbers[-1]) + 2, device=ptr.device))]
-    return soundness.vouch_for(Graph(graph.pos[nodes], ptr, rowptr, col, graph.length[edges]))
+    return Graph(graph.pos[nodes], ptr, rowptr, col, graph.length[edges])
 
 
 def _ranges(ptr: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from . import cpu, memory, validate
 from .records import Cloud, Graph, Points
-from .validate import surface as soundness
 
 _builder = import_module("._mesh", __package__)
 
@@ -65,7 +64,7 @@ def conform_mesh(
         side._replace(pos=side.pos.cpu(), batch=None if side.batch is None else side.batch.cpu())
         for side in sides
     ]
-    clouds = cpu.prepare(on_cpu, None, None, 0).clouds
+    clouds = cpu.clouds(on_cpu)
     if points is not None and points_batch is None and len(clouds[0].ptr) > 2:
         raise ValueError("'batch' holds several meshes; say whose each point is in 'points_batch'")
     return clouds, conform_faces(face, len(pos)).cpu()
@@ -114,7 +113,7 @@ def graph_from_mesh(
     rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
     col = np.concatenate([col + start for col, start in zip(cols, starts, strict=True)])
     graph = _as_graph(nodes, rowptr, col, np.concatenate(lengths))
-    return soundness.vouch_for(Graph(*(tensor.to(pos.device) for tensor in graph)))
+    return Graph(*(tensor.to(pos.device) for tensor in graph))
 
 
 @torch.compiler.disable
@@ -134,7 +133,7 @@ def graph_from_stored(
     cloud = _cloud(pos, batch)
     arguments = (tensor.numpy() for tensor in (cloud.pos.double(), ptr, *stored))
     arrays = _builder.restore_graph(*arguments, np.array(limits))
-    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+    return arrays and _as_graph(cloud, *arrays)
 
 
 @torch.compiler.disable
@@ -147,7 +146,7 @@ def graph_from_stored_v1(
     cloud = _cloud(pos, batch)
     arguments = cloud.pos.double(), cloud.ptr, edge_index, stretch.double().contiguous()
     arrays = _builder.restore_graph_v1(*(argument.numpy() for argument in arguments))
-    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+    return arrays and _as_graph(cloud, *arrays)
 
 
 def chords(pos: Tensor, edge_index: Tensor) -> Tensor:
@@ -167,7 +166,7 @@ def exact_sqrt(values: Tensor) -> Tensor:
 
 
 def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
-    return cpu.prepare([Points(pos, batch, "pos", "batch")], None, None, 0).clouds[0]
+    return cpu.clouds([Points(pos, batch, "pos", "batch")])[0]
 
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:

@@ -1,12 +1,13 @@
 """Registers the operators as ``torch.ops.torch_geodesic.*``, each beside its fake kernel.
 
 Every check on tensors runs inside an operator, so that ``torch.compile`` traces a call whole and
-the same ``ValueError`` comes out of compiled code. A ``surface`` is the list of its five tensors,
-or empty. ``tracked`` says that it came with the points, whose examples may since have been
-renumbered. None of these operators carries a gradient.
+the same ``ValueError`` comes out of compiled code. A ``surface`` is the list of the five tensors of
+a ``Surface``, which are sound, or empty. ``tracked`` says that it came with the points, whose
+examples may since have been renumbered. None of these operators carries a gradient.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import cpu, cuda, eager, validate
+from . import cpu, validate
+from .cuda import calls as cuda
 from .edges import graph_from_edges
 from .matching import match_examples
 from .records import (
@@ -29,12 +31,12 @@ from .records import (
     Select,
     fetch,
 )
-from .validate import surface as soundness
 
 _library = torch.library.Library("torch_geodesic", "DEF")
+_DEFAULT_GRAPH = CloudOptions()
 
 
-def _register(kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
+def register(kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
     # The low-level route costs a fraction of `torch.library.custom_op` on each call.
     name = kernel.__name__.lstrip("_")
     schema = torch.library.infer_schema(kernel, mutates_args=(), op_name=name)
@@ -58,31 +60,31 @@ def _backend(tensor: Tensor) -> ModuleType:
 
 
 def _measure(
-    run: Callable[[ModuleType, Any], Any],
+    name: str,
     sides: Sequence[Points],
+    dense: int,
     batch_size: int | None,
     geodesic: bool,
     surface: Sequence[Tensor],
     tracked: bool,
-    dense: int = 0,
+    *options: Any,
 ) -> Any:
-    """``run(backend, scene)``. A row off the surface, whenever it is found, gets its error."""
+    """Calls the back end's function. The points of ``sides[dense]`` must be nodes."""
     sides, graph = validate.conform(sides, Graph(*surface) if surface else None)
-    backend = _backend(sides[0].pos)
+    metric = (graph or _DEFAULT_GRAPH) if geodesic else None
     try:
-        metric = (graph or CloudOptions()) if geodesic else None
-        return run(backend, backend.prepare(sides, batch_size, metric, dense))
+        return getattr(_backend(sides[0].pos), name)(sides, batch_size, metric, *options)
     except OffSurfaceError as error:
         if not tracked or graph is None:
             raise validate.off_surface(sides[dense], *error.args) from None
     if (graph := match_examples(graph, sides[dense])) is None:
         raise validate.off_tracked_surface(sides[dense])
-    return _measure(run, sides, batch_size, geodesic, graph, False, dense)
+    return _measure(name, sides, dense, batch_size, geodesic, graph, False, *options)
 
 
 def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     # A surface must not move with the caller's tensor, or a stale one could not be recognised.
-    return soundness.vouch_for(graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone()))[:]
+    return graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone())[:]
 
 
 def _from_points(
@@ -100,8 +102,7 @@ def _from_points(
         normal = torch.nn.functional.normalize(normal.double(), eps=1e-300)
         normal = normal.to(side.pos.dtype).contiguous()
         sides.append(Points(normal, None, "normal", "batch", is_position=False))
-    neighbors = CloudOptions(k, max_length, normal)
-    return _own_copy(_backend(pos).prepare(sides, None, neighbors, 0).graph)
+    return _own_copy(_backend(pos).neighbor_graph(sides, CloudOptions(k, max_length, normal)))
 
 
 def _from_edges(
@@ -122,15 +123,29 @@ def _fake_surface(pos: Tensor, *_: Any) -> tuple[Tensor, ...]:
     )
 
 
-from_points = _register(_from_points, _fake_surface)
-from_edges = _register(_from_edges, _fake_surface)
+from_points = register(_from_points, _fake_surface)
+from_edges = register(_from_edges, _fake_surface)
+
+
+def _from_tensors(surface: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    return validate.graph(Graph(*surface))[:]
+
+
+def _fake_from_tensors(surface: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    dtype = validate.working_dtype(surface[:1])
+    return tuple(
+        t.new_empty(t.shape, dtype=dtype if t.is_floating_point() else None) for t in surface
+    )
+
+
+from_tensors = register(_from_tensors, _fake_from_tensors)
 
 
 def _are_nodes(side: Points, graph: Graph) -> bool:
     """A search that goes nowhere still has to find each point in its example."""
-    backend, rule = _backend(side.pos), Search(1e-30, 1, Select.NEAREST, Loop.KEEP, Kind.BALL)
+    rule = Search(1e-30, 1, Select.NEAREST, Loop.KEEP, Kind.BALL)
     try:
-        backend.search(backend.prepare([side], None, graph, 0), rule, False, False)
+        _backend(side.pos).search([side], None, graph, rule, False, False)
     except OffSurfaceError:
         return False
     return True
@@ -139,15 +154,17 @@ def _are_nodes(side: Points, graph: Graph) -> bool:
 def _surface_for(
     pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """``surface`` if the points are nodes of it, and otherwise an estimate from them."""
     own = validate.conform_cloud(pos, batch)
     backend, graph = _backend(pos), None
     if (own.pos.size(1), pos.device) == (surface[0].size(1), surface[0].device):
         (side,), given = validate.conform([own], Graph(*surface))
         assert given is not None
-        graph = given if _are_nodes(side, given) else match_examples(given, side)
-    graph = graph or backend.prepare([own], None, CloudOptions(), 0).graph
+        fits = torch.equal(side.pos, given.pos) or _are_nodes(side, given)
+        graph = given if fits else match_examples(given, side)
+    graph = graph or backend.neighbor_graph([own], _DEFAULT_GRAPH)
     graph = validate.graph_in(validate.working_dtype([pos, surface[0]]), graph)
-    return soundness.vouch_for(Graph(*(tensor.clone() for tensor in graph)))[:]
+    return Graph(*(tensor.clone() for tensor in graph))[:]
 
 
 def _fake_surface_for(pos: Tensor, _: Any, surface: Sequence[Tensor]) -> tuple[Tensor, ...]:
@@ -155,14 +172,13 @@ def _fake_surface_for(pos: Tensor, _: Any, surface: Sequence[Tensor]) -> tuple[T
     return _fake_surface(pos.new_empty(_unknown_size(), *pos.shape[1:], dtype=dtype))
 
 
-_surface_for_op = _register(_surface_for, _fake_surface_for)
+surface_for = register(_surface_for, _fake_surface_for)
 
 
-def surface_for(pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]) -> Sequence[Tensor]:
-    """``surface`` if the points are nodes of it, and otherwise an estimate from them."""
-    if eager.is_unobserved(pos, surface[0]) and torch.equal(pos, surface[0]):
-        return surface  # An operator has to return a copy.
-    return _surface_for_op(pos, batch, surface)
+@lru_cache(maxsize=256)
+def _rule(radius: float, cap: int, select: int, loop: int, kind: int) -> Search:
+    """A schema has no enums. Making them takes as long as searching a few points."""
+    return Search(radius, cap, Select(select), Loop(loop), Kind(kind))
 
 
 def _search(
@@ -173,49 +189,35 @@ def _search(
     batch_y: Tensor | None,
     batch_size: int | None,
     geodesic: bool,
+    tracked: bool,
+    with_distance: bool,
+    flip: bool,
     radius: float,
     cap: int,
     select: int,
     loop: int,
     kind: int,
-    with_distance: bool,
-    flip: bool,
-    tracked: bool,
-) -> tuple[Tensor, Tensor]:
-    interpolate = kind == Kind.INTERPOLATION
+) -> list[Tensor]:
+    """Pairs as rows (query, point) or the ``flip`` of that, then their distances if asked.
+
+    The last arguments are the fields of :class:`Search`. No ``y`` makes it a graph.
+    """
+    rule, dense = _rule(radius, cap, select, loop, kind), 0
     if y is None:
         sides = [Points(x, batch_x, "x", "batch")]
+    elif rule.kind is not Kind.INTERPOLATION:
+        sides = [Points(x, batch_x, "x", "batch_x"), Points(y, batch_y, "y", "batch_y")]
+    elif with_distance:
+        sides = [Points(x, batch_x, "pos_x", "batch_x"), Points(y, batch_y, "pos_y", "batch_y")]
+        dense = 1
     else:
-        prefix = "pos_" if interpolate else ""
-        sides = [
-            Points(x, batch_x, f"{prefix}x", "batch_x"),
-            Points(y, batch_y, f"{prefix}y", "batch_y"),
-        ]
-    if interpolate and not with_distance:
         raise ValueError("interpolation returns its weights as the distances")
-    rule = Search(radius, cap, Select(select), Loop(loop), Kind(kind))
-
-    def run(backend: ModuleType, scene: Any) -> tuple[Tensor, Tensor]:
-        return backend.search(scene, rule, with_distance, flip)
-
-    return _measure(run, sides, batch_size, geodesic, surface, tracked, interpolate)
-
-
-def _fake_search(
-    x: Tensor, y: Tensor | None, surface: Sequence[Tensor], *options: Any
-) -> tuple[Tensor, Tensor]:
-    dtype = validate.working_dtype([x, x if y is None else y, *surface[:1]])
-    pairs, with_distance = _unknown_size(), options[-3]
-    return (
-        x.new_empty(2, pairs, dtype=torch.long),
-        x.new_empty(pairs if with_distance else 0, dtype=dtype),
+    return _measure(
+        "search", sides, dense, batch_size, geodesic, surface, tracked, rule, with_distance, flip
     )
 
 
-_search_op = _register(_search, _fake_search)
-
-
-def search(
+def _fake_search(
     x: Tensor,
     y: Tensor | None,
     surface: Sequence[Tensor],
@@ -223,28 +225,16 @@ def search(
     batch_y: Tensor | None,
     batch_size: int | None,
     geodesic: bool,
-    rule: Search,
-    with_distance: bool,
-    flip: bool,
     tracked: bool,
-) -> tuple[Tensor, Any]:
-    """Pairs as rows (query, point) or the ``flip`` of that, and their distances if asked.
+    with_distance: bool,
+    *_: Any,
+) -> list[Tensor]:
+    dtype = validate.working_dtype([x, x if y is None else y, *surface[:1]])
+    pairs = x.new_empty(2, _unknown_size(), dtype=torch.long)
+    return [pairs, x.new_empty(pairs.size(1), dtype=dtype)] if with_distance else [pairs]
 
-    ``rule`` has the fields of :class:`Search`. No ``y`` makes it a graph.
-    """
-    is_wide = not surface or surface[0].itemsize > 2
-    if batch_size is None and is_wide and eager.is_unobserved(x, y, batch_x, batch_y):
-        queries, batch = (x, batch_x) if y is None else (y, batch_y)
-        found = cpu.search_as_given(
-            x, queries, surface, batch_x, batch, geodesic, rule, with_distance, flip
-        )
-        if found is not None:
-            return found
-    x, y = x.detach(), None if y is None else y.detach()
-    given = x, y, surface, batch_x, batch_y, batch_size, geodesic
-    return _search_op(
-        *given, rule.radius, rule.cap, *map(int, rule[2:]), with_distance, flip, tracked
-    )
+
+search = register(_search, _fake_search)
 
 
 def _sample(
@@ -264,8 +254,8 @@ def _sample(
 ) -> Tensor:
     """``ratios`` or ``num_samples``, for all examples or for each, replace ``ratio``."""
 
-    def run(backend: ModuleType, scene: Any) -> Tensor:
-        sizes = scene.clouds[0].ptr.diff()
+    def plan(ptr: Tensor) -> tuple[Sampling, int]:
+        sizes = ptr.diff()
         if num_samples is not None:
             counts = validate.indices(num_samples, "num_samples")
             counts = torch.minimum(validate.per_example(counts, sizes, "num_samples"), sizes)
@@ -277,10 +267,10 @@ def _sample(
         total, least = fetch(torch.stack([out_ptr[-1], counts.min()]))
         if least < 0:
             raise ValueError(f"'num_samples' must not be negative, got {least}")
-        sampling = Sampling(out_ptr, weighted, random_start, same_stream, int(seed))
-        return backend.sample(scene, sampling, total)
+        return Sampling(out_ptr, weighted, random_start, same_stream, int(seed)), total
 
-    return _measure(run, [Points(x, batch, "x", "batch")], batch_size, geodesic, surface, tracked)
+    sides = [Points(x, batch, "x", "batch")]
+    return _measure("sample", sides, 0, batch_size, geodesic, surface, tracked, plan)
 
 
 def _share_of(sizes: Tensor, ratio: Tensor | float) -> Tensor:
@@ -290,13 +280,11 @@ def _share_of(sizes: Tensor, ratio: Tensor | float) -> Tensor:
     return (exact - (exact * tolerance).clamp_(max=0.125)).ceil_().long()
 
 
-sample = _register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=torch.long))
+sample = register(_sample, lambda x, *_: x.new_empty(_unknown_size(), dtype=torch.long))
 
 
 def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor:
-    graph = validate.graph_in(
-        validate.working_dtype(surface[:1]), soundness.checked(Graph(*surface))
-    )
+    graph = Graph(*surface)
     validate.same_device(surface=graph.pos, source=source)
     if source.dim() != 1:
         raise ValueError(f"'source' must be node indices of shape [S], got {list(source.shape)}")
@@ -308,8 +296,7 @@ def _distance(source: Tensor, surface: Sequence[Tensor], limit: float) -> Tensor
 
 
 def _fake_distance(source: Tensor, surface: Sequence[Tensor], _: float) -> Tensor:
-    dtype = validate.working_dtype(surface[:1])
-    return source.new_empty(source.size(0), _unknown_size(), dtype=dtype)
+    return source.new_empty(source.size(0), _unknown_size(), dtype=surface[0].dtype)
 
 
-distance = _register(_distance, _fake_distance)
+distance = register(_distance, _fake_distance)

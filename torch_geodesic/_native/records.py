@@ -1,5 +1,6 @@
 """What the back ends are given. Fields and codes are in the order of ``csrc/common/views.h``."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -89,6 +90,10 @@ class Sampling(NamedTuple):
     random_start: bool
     same_stream: bool
     seed: int
+
+
+# From the `ptr` of the points to how they are sampled, and the number of samples.
+Plan = Callable[[Tensor], tuple[Sampling, int]]
 
 
 class OffSurfaceError(Exception):

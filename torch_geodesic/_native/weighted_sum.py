@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch_geometric.index import index2ptr
 
-from . import cpu, eager
+from . import cpu
+from .operators import register
 
 
 def weighted_sum(x: Tensor, pairs: Tensor, weight: Tensor, targets: int) -> Tensor:
@@ -14,12 +15,10 @@ def weighted_sum(x: Tensor, pairs: Tensor, weight: Tensor, targets: int) -> Tens
 
     It is differentiable in ``x`` to any order.
     """
-    needs_gradient = x.requires_grad and torch.is_grad_enabled()
-    compute = _compute if not needs_gradient and eager.is_unobserved(x) else _operator
-    return compute(x, pairs[1], pairs[0], weight, targets, True)
+    return _operator(x, pairs[1], pairs[0], weight, targets, True)
 
 
-def _compute(
+def _weighted_sum(
     x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int, is_sorted: bool
 ) -> Tensor:
     if x.numel() == 0 or targets == 0:
@@ -35,10 +34,6 @@ def _compute(
     )[0]
 
 
-_operator = torch.library.custom_op("torch_geodesic::weighted_sum", _compute, mutates_args=())
-
-
-@_operator.register_fake
 def _fake(
     x: Tensor, source: Tensor, target: Tensor, weight: Tensor, targets: int, is_sorted: bool
 ) -> Tensor:
@@ -55,4 +50,5 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return _operator(grad, target, source, weight, ctx.sources, False), *(None,) * 5
 
 
-_operator.register_autograd(_backward, setup_context=_save)
+_operator = register(_weighted_sum, _fake)
+torch.library.register_autograd(_operator, _backward, setup_context=_save)

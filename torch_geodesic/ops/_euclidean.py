@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._native.validate import working_dtype
+from .._native import validate
 from ..surface.tracked import untracked
 from ._search import EUCLIDEAN, Pairs, Select, ball, nearest, search, search_graph
 from .fps import Counts, Method, Ratios, sample
@@ -114,7 +114,7 @@ def fps(
 
 def _directions(x: Tensor, name: str) -> Tensor:
     """Unit vectors. A zero vector points along an added axis, at a right angle to all others."""
-    x = untracked(x, name).detach().to(working_dtype([x]))
+    x = untracked(x, name).detach().to(validate.working_dtype([x]))
     x = x.unsqueeze(1) if x.dim() == 1 else x
     largest = x.abs().amax(dim=-1, keepdim=True)
     x = torch.cat([x / largest.where(largest > 0, 1.0), largest == 0], dim=-1)

@@ -78,20 +78,20 @@ def search(
         else:
             metric = metric.for_points(x, batch_x, y)
         x, y = points
-    pairs, distance = operators.search(
-        x,
-        y,
+    found = operators.search(
+        x.detach() if x.requires_grad else x,
+        y.detach() if y is not None and y.requires_grad else y,
         tensors_of(metric.surface),
         batch_x,
         batch_y,
         _arguments.batch_size(batch_size),
         metric.geodesic,
-        rule,
+        metric.tracked,
         bool(return_distance),
         flip,
-        metric.tracked,
+        *rule,
     )
-    return (pairs, distance) if return_distance else pairs
+    return tuple(found) if return_distance else found[0]
 
 
 def search_graph(

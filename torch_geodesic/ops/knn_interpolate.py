@@ -2,8 +2,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import Kind, validate
-from .._native.weighted_sum import weighted_sum
+from .._native import Kind, validate, weighted_sum
 from ..surface import Surface
 from ..surface.tracked import untracked
 from ._search import Metric, nearest, search

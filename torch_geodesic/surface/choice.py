@@ -37,7 +37,7 @@ def for_data(data: Data, surface: Surface | None = None) -> Surface:
     if surface is not None or source_of(pos) is not None:
         return built(for_points(pos, batch, surface))
     if stored.is_stored(data):
-        return Surface(*stored.read(data))
+        return Surface._adopt(stored.read(data))
     if "face" in data:
         return Surface.from_mesh(pos, data.face, batch)
     return Surface.from_points(pos, batch, normal=getattr(data, "normal", None))

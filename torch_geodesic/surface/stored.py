@@ -14,9 +14,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import operators, validate
-from .._native.mesh import chords, exact_sqrt, graph_from_stored
-from .._native.records import fetch
+from .._native import fetch, mesh, operators, validate
 from . import stored_v1
 
 KEYS = ("surface_graph", "surface_node")
@@ -50,7 +48,9 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     data.surface_node = numbering
     data.surface_graph = {
         "ends": (edge_index - ptr[owner]).t().int().contiguous(),
-        "measures": torch.stack([length, chords(nodes.unit, edge_index).to(length.dtype)], dim=1),
+        "measures": torch.stack(
+            [length, mesh.chords(nodes.unit, edge_index).to(length.dtype)], dim=1
+        ),
         # As bits, the size comes whole through a cast of the floating-point attributes.
         "examples": torch.stack([num_edges, nodes.size.view(torch.long), nodes.checksum], dim=1),
     }
@@ -80,7 +80,7 @@ def read(data: Data) -> Sequence[Tensor]:
     if is_v1:
         return stored_v1.read(data, pos, batch, _stale)
     tensors = _checked(data.surface_graph, pos, len(count))
-    if graph := graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
+    if graph := mesh.graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
         return graph
     return operators.from_edges(pos, batch, *_restore(_measure(pos, ptr, example), ptr, *tensors))
 
@@ -100,7 +100,7 @@ def _restore(
     inside = (ends >= 0) & (ends < ptr.diff()[owner, None])
     edge_index = ends.where(inside, 0).t() + ptr[owner]
     length, before = scale * measures[:, 0], measures[:, 1].double()
-    now = chords(nodes.unit, edge_index).to(measures.dtype).double()
+    now = mesh.chords(nodes.unit, edge_index).to(measures.dtype).double()
     is_sound = inside.all() & (measures >= 0).all()
     is_torn = (now > growth * before + slack).any()
     sound, torn = fetch(torch.stack([is_sound, is_torn]))
@@ -144,7 +144,7 @@ def _measure(pos: Tensor, ptr: Tensor, example: Tensor) -> _Nodes:
     # In two steps, which keeps the squares in range.
     extent = largest(offset.abs().amax(dim=0))
     squares = functools.reduce(torch.add, in_units_of(extent, offset).square_())
-    size = extent * exact_sqrt(largest(squares))
+    size = extent * mesh.exact_sqrt(largest(squares))
 
     bits = axes.view(torch.long)
     mixed = (bits ^ (bits >> 32)).mul_(0x2545F4914F6CDD1D)

@@ -10,8 +10,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import operators, validate
-from .._native.mesh import chords, graph_from_stored_v1
+from .._native import mesh, operators, validate
 
 KEYS = ("surface_edge_index", "surface_edge_stretch")
 
@@ -25,7 +24,7 @@ def read(
     if stretch.dim() != 1 or stretch.is_complex() or edge_index.shape != (2, len(stretch)):
         raise stale("has edges and stretches that do not match")
     edge_index = validate.indices(edge_index, "surface_edge_index")
-    if graph := graph_from_stored_v1(pos, batch, edge_index, stretch):
+    if graph := mesh.graph_from_stored_v1(pos, batch, edge_index, stretch):
         return graph
     validate.all_in_range(edge_index, len(pos), "surface_edge_index")
-    return operators.from_edges(pos, batch, edge_index, stretch * chords(pos, edge_index))
+    return operators.from_edges(pos, batch, edge_index, stretch * mesh.chords(pos, edge_index))

@@ -1,6 +1,6 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -10,21 +10,18 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native import operators
-from .._native.mesh import graph_from_mesh
-from .._native.records import Graph
-from .._native.validate import surface as soundness
+from .._native import DEFAULT_GRAPH, Graph, mesh, operators
 from . import stored
 from .mesh_options import mesh_settings
 
 
-# Not frozen, since Lightning casts a batch by setting the fields of a copy of each dataclass.
-@dataclass(eq=False, repr=False)
+# A dataclass, since Lightning casts a batch by assigning to the fields of a copy of each.
+@dataclass(init=False, eq=False, repr=False)
 class Surface:
     """A batch of shapes as one undirected graph. Geodesic distance is the shortest path in it.
 
-    Make one with a ``from_*`` method and treat its tensors as read-only. Node ``i`` is the caller's
-    point ``i``.
+    Make one with a ``from_*`` method. Node ``i`` is the caller's point ``i``. A surface keeps its
+    tensors to itself: the constructor checks and copies them, and each attribute gives a copy.
 
     Attributes:
         pos: ``[N, D]`` positions of the nodes, float32 or float64.
@@ -44,6 +41,32 @@ class Surface:
     rowptr: Tensor
     col: Tensor
     length: Tensor
+
+    def __init__(
+        self, pos: Tensor, ptr: Tensor, rowptr: Tensor, col: Tensor, length: Tensor
+    ) -> None:
+        self.__setstate__(Graph(pos, ptr, rowptr, col, length)._asdict())
+
+    @classmethod
+    def _adopt(cls, tensors: Sequence[Tensor]) -> "Surface":
+        """Takes sound tensors that only surfaces refer to, as the builders return them."""
+        surface = object.__new__(cls)
+        surface._graph = Graph(*tensors)
+        return surface
+
+    # Users' files hold this state: never change it.
+    def __getstate__(self) -> dict[str, Tensor]:
+        return self._graph._asdict()
+
+    def __setstate__(self, state: Mapping[str, Tensor]) -> None:
+        given = [_arguments.tensor(state[name], name).detach() for name in Graph._fields]
+        self._graph = Graph(*operators.from_tensors(given))
+
+    def __copy__(self) -> "Surface":
+        return self._adopt(self._graph)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Surface":
+        return self._adopt(self._graph)  # Nothing writes to these tensors.
 
     @classmethod
     def from_points(
@@ -70,10 +93,10 @@ class Surface:
             max_edge_length: Longer edges are left out.
         """
         _arguments.tensors(pos=pos, batch=batch, normal=normal)
-        k = 0 if k is None else _arguments.count(k, "k", least=1)
+        k = DEFAULT_GRAPH if k is None else _arguments.count(k, "k", least=1)
         longest = _arguments.length(max_edge_length, "max_edge_length")
-        return cls(
-            *operators.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)
+        return cls._adopt(
+            operators.from_points(pos.detach(), batch, k, _arguments.detached(normal), longest)
         )
 
     @classmethod
@@ -95,8 +118,8 @@ class Surface:
             length: ``[E]`` lengths; by default the straight distances between the ends.
         """
         _arguments.tensors(pos=pos, edge_index=edge_index, batch=batch, length=length)
-        return cls(
-            *operators.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
+        return cls._adopt(
+            operators.from_edges(pos.detach(), batch, edge_index, _arguments.detached(length))
         )
 
     @classmethod
@@ -149,7 +172,9 @@ class Surface:
             pos=pos, face=face, batch=batch, points=points, points_batch=points_batch
         )
         with torch._C.DisableTorchFunctionSubclass():  # or the nodes would be tracked points
-            return cls(*graph_from_mesh(pos, face, batch, points, points_batch, settings))
+            return cls._adopt(
+                mesh.graph_from_mesh(pos, face, batch, points, points_batch, settings)
+            )
 
     @classmethod
     def from_data(cls, data: Data) -> "Surface":
@@ -178,10 +203,10 @@ class Surface:
         """
         from .tracked import tracked  # which builds on this class
 
-        if _arguments.tensor(pos, "pos").dim() < 2 or pos.size(-1) != self.pos.size(1):
+        dim = self._graph.pos.size(1)
+        if _arguments.tensor(pos, "pos").dim() < 2 or pos.size(-1) != dim:
             raise ValueError(
-                f"'pos' must have shape [N, {self.pos.size(1)}] like the surface's nodes, got "
-                f"{list(pos.shape)}"
+                f"'pos' must have shape [N, {dim}] like the surface's nodes, got {list(pos.shape)}"
             )
         return tracked(pos, self if pos.device == self.device else self.to(pos.device))
 
@@ -190,39 +215,36 @@ class Surface:
 
         PyG then batches and saves it with the rest, and :meth:`from_data` gives it back.
         """
-        pos = _arguments.attribute(data, "pos")
-        if not torch.equal(pos.to(self.pos).flatten(), self.pos.flatten()):
+        pos, (nodes, ptr, _, _, length) = _arguments.attribute(data, "pos"), self._graph
+        if not torch.equal(pos.to(nodes).flatten(), nodes.flatten()):
             raise ValueError("'data.pos' is not this surface's nodes; store it before moving them")
         if hasattr(pos, "_source"):  # Tracked points would keep to their earlier surface.
             data.pos = self.track(pos)
-        stored.write(data, *(t.to(pos.device) for t in (self.ptr, self.edge_index, self.length)))
+        stored.write(data, *(t.to(pos.device) for t in (ptr, self.edge_index, length)))
         return data
 
     @property
     def num_nodes(self) -> int:
-        return self.pos.size(0)
+        return self._graph.pos.size(0)
 
     @property
     def edge_index(self) -> Tensor:
         """``[2, E]`` edges in both directions, in the order of :attr:`length`."""
-        row = torch.repeat_interleave(self.rowptr.diff(), output_size=self.col.size(0))
-        return torch.stack([row, self.col.long()])
+        rowptr, col = self._graph.rowptr, self._graph.col
+        row = torch.repeat_interleave(rowptr.diff(), output_size=col.size(0))
+        return torch.stack([row, col.long()])
 
     @property
     def num_pieces(self) -> int:
         """The number of connected pieces in the whole batch. Different pieces are ``inf`` apart."""
-        graph = soundness.checked(Graph(*tensors_of(self)))
-        links = (
-            np.ones(len(graph.col), dtype=bool),
-            graph.col.cpu().numpy(),
-            graph.rowptr.cpu().numpy(),
-        )
+        rowptr, col = self._graph.rowptr.cpu(), self._graph.col.cpu()
+        links = np.ones(len(col), dtype=bool), col.numpy().copy(), rowptr.numpy().copy()
         matrix = csr_array(links, shape=(self.num_nodes, self.num_nodes))
         return int(connected_components(matrix, directed=False, return_labels=False))
 
     @property
     def device(self) -> torch.device:
-        return self.pos.device
+        return self._graph.pos.device
 
     def to(
         self,
@@ -253,46 +275,64 @@ class Surface:
         return self._map(Tensor.pin_memory)
 
     def share_memory_(self) -> "Surface":
-        for tensor in tensors_of(self):
+        for tensor in self._graph:
             tensor.share_memory_()
         return self
 
     def record_stream(self, stream: torch.Stream) -> None:
-        for tensor in tensors_of(self):
+        for tensor in self._graph:
             tensor.record_stream(stream)
 
     def _cast(self, dtype: torch.dtype) -> "Surface":
         if not dtype.is_floating_point:
             raise ValueError(f"a surface's 'dtype' must be a floating-point type, got {dtype}")
         wide = torch.promote_types(dtype, torch.float32)
-        pos, length = self.pos.to(dtype).to(wide), self.length.to(wide)
-        return Surface(pos, self.ptr, self.rowptr, self.col, length)
+        (pos, ptr, rowptr, col, length), largest = self._graph, torch.finfo(dtype).max
+        # A node stays finite. A point that overflows is refused when it is searched.
+        pos = pos.to(dtype).to(wide).clamp(-largest, largest)
+        return self._adopt([pos, ptr, rowptr, col, length.to(wide)])
 
     def _map(self, move: Callable[[Tensor], Tensor]) -> "Surface":
-        tensors = tensors_of(self)
-        moved = [move(tensor) for tensor in tensors]
-        if not torch.compiler.is_compiling() and soundness.is_known(tensors):
-            soundness.vouch_for(Graph(*moved))
-        return Surface(*moved)
+        return self._adopt([move(tensor) for tensor in self._graph])
 
     def __repr__(self) -> str:
+        pos, ptr, _, col, _ = self._graph
         return (
-            f"Surface(examples={len(self.ptr) - 1}, nodes={self.num_nodes}, "
-            f"edges={len(self.col) // 2}, dtype={self.pos.dtype}, device={self.device})"
+            f"Surface(examples={len(ptr) - 1}, nodes={len(pos)}, edges={len(col) // 2}, "
+            f"dtype={pos.dtype}, device={pos.device})"
         )
+
+
+def _attribute(name: str) -> Any:
+    """Reading gives a copy, and what is assigned is checked with the other four."""
+
+    def read(surface: Surface) -> Tensor:
+        return getattr(surface._graph, name).clone()
+
+    def assign(surface: Surface, value: Tensor) -> None:
+        own, value = getattr(surface._graph, name), _arguments.tensor(value, name)
+        if (value.dtype, value.device) != (own.dtype, own.device) or not torch.equal(value, own):
+            surface.__setstate__({**surface.__getstate__(), name: value})
+
+    return property(read, assign)
+
+
+for _name in Graph._fields:
+    setattr(Surface, _name, _attribute(_name))
 
 
 def concatenate(surfaces: Sequence[Surface]) -> Surface:
     """One surface with the examples of all, in order."""
-    ptr, rowptr, col = [surfaces[0].ptr[:1]], [surfaces[0].rowptr[:1]], []
+    graphs = [surface._graph for surface in surfaces]
+    ptr, rowptr, col = [graphs[0].ptr[:1]], [graphs[0].rowptr[:1]], []
     nodes = edges = 0
-    for surface in surfaces:
-        ptr.append(surface.ptr[1:] + nodes)
-        rowptr.append(surface.rowptr[1:] + edges)
-        col.append(surface.col + nodes)
-        nodes, edges = nodes + surface.num_nodes, edges + surface.col.size(0)
-    pos, length = [s.pos for s in surfaces], [s.length for s in surfaces]
-    return Surface(*(torch.cat(parts) for parts in (pos, ptr, rowptr, col, length)))
+    for graph in graphs:
+        ptr.append(graph.ptr[1:] + nodes)
+        rowptr.append(graph.rowptr[1:] + edges)
+        col.append(graph.col + nodes)
+        nodes, edges = nodes + graph.pos.size(0), edges + graph.col.size(0)
+    pos, length = [graph.pos for graph in graphs], [graph.length for graph in graphs]
+    return Surface._adopt([torch.cat(parts) for parts in (pos, ptr, rowptr, col, length)])
 
 
 def require_surface(surface: Surface) -> Surface:
@@ -306,7 +346,4 @@ def require_surface(surface: Surface) -> Surface:
 
 def tensors_of(surface: Surface | None) -> list[Tensor]:
     """A surface as the registered operators take it."""
-    if surface is None:
-        return []
-    require_surface(surface)
-    return [surface.pos, surface.ptr, surface.rowptr, surface.col, surface.length]
+    return [] if surface is None else [*require_surface(surface)._graph]

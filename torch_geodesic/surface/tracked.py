@@ -51,7 +51,7 @@ def built(source: Source) -> Surface:
     if source.candidate is None:
         return Surface.from_points(source.pos, source.batch)
     candidate = tensors_of(built(source.candidate))
-    return Surface(*operators.surface_for(source.pos, source.batch, candidate))
+    return Surface._adopt(operators.surface_for(source.pos, source.batch, candidate))
 
 
 def _delegate(method: Callable[..., Any]) -> Any:
@@ -107,7 +107,7 @@ class TrackedPoints(_Compilable):
         return out
 
 
-# Loading these runs no code, and the operators check a loaded surface before they use it.
+# Loading these runs no code, and a surface is checked as it is loaded.
 torch.serialization.add_safe_globals([TrackedPoints, Surface, LazySurface])
 
 

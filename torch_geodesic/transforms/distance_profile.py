@@ -5,8 +5,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments, euclidean
-from .._native.mesh import conform_faces
-from .._native.validate import working_dtype
+from .._native import mesh, validate
 from ..ops import geodesic_distance, geodesic_fps, geodesic_knn
 from ._base import Transform, surface_argument
 
@@ -45,7 +44,7 @@ class DistanceProfile(Transform):
         pos = _arguments.attribute(data, "pos").detach()
         if pos.dim() != 2 or len(pos) == 0:
             raise ValueError(f"'pos' must have shape [N, D] with N > 0, got {list(pos.shape)}")
-        pos = pos.to(working_dtype([pos]))
+        pos = pos.to(validate.working_dtype([pos]))
         weight = _point_weights(pos, getattr(data, "face", None))
         distance, landmarks = self._to_landmarks(data, pos, weight.nonzero()[:, 0])
         cells = weight.new_zeros(len(landmarks))
@@ -97,7 +96,7 @@ def _point_weights(pos: Tensor, face: Tensor | None) -> Tensor:
     """In proportion to the area around each vertex, or equal if there is no area."""
     weight = pos.new_zeros(len(pos), dtype=torch.float64)
     if face is not None:
-        face = conform_faces(face, len(pos))
+        face = mesh.conform_faces(face, len(pos))
         a, b, c = torch.nn.functional.pad(pos.double(), (0, 3 - pos.size(1)))[face]
         weight.index_add_(0, face.flatten(), torch.linalg.cross(b - a, c - a).norm(dim=1).repeat(3))
     return weight if weight.sum() > 0 else torch.ones_like(weight)

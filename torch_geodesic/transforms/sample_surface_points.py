@@ -6,7 +6,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
-from .._native.mesh import conform_mesh
+from .._native import mesh
 from ..surface import Surface, stored
 from ._base import Transform
 
@@ -108,7 +108,7 @@ def _carry(values: Any, samples: _Samples, dim: int) -> Any:
 
 
 def _sample(pos: Tensor, face: Tensor, num: int, generator: torch.Generator | None) -> _Samples:
-    ((pos, _),), face = conform_mesh(pos, face)
+    ((pos, _),), face = mesh.conform_mesh(pos, face)
     vertices = torch.nn.functional.pad(pos.double(), (0, 3 - pos.size(1)))
     origin, first, second = vertices[face]
     sides = torch.stack([first - origin, second - origin])

@@ -20,6 +20,7 @@ from .inputs import (
     same_device,
     working_dtype,
 )
+from .surface import graph
 
 __all__ = [
     "all_in_range",
@@ -30,6 +31,7 @@ __all__ = [
     "conform_cloud",
     "count_examples",
     "first_without_source",
+    "graph",
     "graph_in",
     "has_sources",
     "in_range",

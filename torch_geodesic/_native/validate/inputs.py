@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from ..records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Points
-from .surface import checked
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
     """Half types are measured in float32, and integers in float64, which holds them exactly."""
-    wide = any(each.dtype == torch.float64 or not each.is_floating_point() for each in tensors)
-    return torch.float64 if wide else torch.float32
+    for tensor in tensors:
+        if (dtype := tensor.dtype) is torch.float64 or not dtype.is_floating_point:
+            return torch.float64
+    return torch.float32
 
 
 def same_device(**tensors: Tensor | None) -> None:
@@ -26,65 +27,78 @@ def same_device(**tensors: Tensor | None) -> None:
 
 
 def indices(tensor: Tensor, name: str) -> Tensor:
-    if tensor.numel() and (
-        tensor.is_floating_point() or tensor.is_complex() or tensor.dtype == torch.bool
-    ):
+    dtype = tensor.dtype
+    if (dtype.is_floating_point or dtype.is_complex or dtype is torch.bool) and tensor.numel():
         raise ValueError(f"'{name}' must hold integers, got {tensor.dtype}; use .long()")
-    return tensor.long().contiguous().resolve_neg()
+    return _dense(tensor, torch.long)
 
 
 def conform(sides: Sequence[Points], graph: Graph | None) -> tuple[list[Points], Graph | None]:
     """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
-    graph = graph and checked(graph)
-    placed = {"surface": None if graph is None else graph.pos}
-    given = {name: t for s in sides for name, t in ((s.name, s.pos), (s.batch_name, s.batch))}
-    same_device(**given, **placed)
-    dtype = working_dtype([side.pos for side in sides] + ([graph.pos] if graph else []))
-    sides = [_conform_side(side, dtype) for side in sides]
-    shapes = [(side.name, side.pos.size(1)) for side in sides]
+    positions = [side.pos for side in sides]
     if graph is not None:
-        shapes.append(("surface", graph.pos.size(1)))
+        positions.append(graph.pos)
+    dtype = working_dtype(positions)
+    first = _conform_side(sides[0], dtype)
+    conformed = [first]
+    for side in sides[1:]:
+        conformed.append(side := _conform_side(side, dtype))
+        _same_space(first, side.name, side.pos)
+    if graph is not None:
+        _same_space(first, "surface", graph.pos)
         graph = graph_in(dtype, graph)
-    for name, dim in shapes[1:]:
-        if dim != shapes[0][1]:
-            raise ValueError(
-                f"'{name}' has {dim} coordinates a point but '{shapes[0][0]}' has {shapes[0][1]}; "
-                "give both as [N, D] with the same D"
-            )
-    return sides, graph
+    return conformed, graph
 
 
 def conform_cloud(pos: Tensor, batch: Tensor | None) -> Points:
-    return conform([Points(pos, batch, "pos", "batch")], None)[0][0]
+    return _conform_side(Points(pos, batch, "pos", "batch"), working_dtype([pos]))
 
 
 def graph_in(dtype: torch.dtype, graph: Graph) -> Graph:
-    return graph._replace(pos=_as(dtype, graph.pos), length=_as(dtype, graph.length))
+    if graph.pos.dtype is dtype:
+        return graph
+    return graph._replace(pos=graph.pos.to(dtype), length=graph.length.to(dtype))
 
 
-def _as(dtype: torch.dtype, tensor: Tensor) -> Tensor:
-    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+def _same_space(first: Points, name: str, pos: Tensor) -> None:
+    if pos.device != first.pos.device:
+        same_device(**{first.name: first.pos, name: pos})
+    if pos.shape[1] != first.pos.shape[1]:
+        raise ValueError(
+            f"'{name}' has {pos.size(1)} coordinates a point but '{first.name}' has "
+            f"{first.pos.size(1)}; give both as [N, D] with the same D"
+        )
 
 
 def _conform_side(side: Points, dtype: torch.dtype) -> Points:
     pos, batch, name, batch_name, _ = side
-    if pos.dim() == 1:
-        pos = pos.unsqueeze(1)
-    if pos.dim() != 2 or pos.size(1) == 0 or pos.is_complex():
+    if len(shape := pos.shape) == 1:
+        shape = (pos := pos.unsqueeze(1)).shape
+    if len(shape) != 2 or shape[1] == 0 or pos.is_complex():
         raise ValueError(
-            f"'{name}' must be real with shape [N, D], got {pos.dtype} {list(pos.shape)}; "
+            f"'{name}' must be real with shape [N, D], got {pos.dtype} {list(shape)}; "
             f"concatenate the examples and number them in '{batch_name}'"
         )
-    if pos.size(0) > MAX_SIZE:
-        raise ValueError(f"'{name}' has {pos.size(0)} points; split it into at most {MAX_SIZE}")
+    if shape[0] > MAX_SIZE:
+        raise ValueError(f"'{name}' has {shape[0]} points; split it into at most {MAX_SIZE}")
     if batch is not None:
-        if batch.shape != pos.shape[:1]:
+        if batch.device != pos.device:
+            same_device(**{name: pos, batch_name: batch})
+        if batch.shape != (shape[0],):
             raise ValueError(
                 f"'{batch_name}' must have one entry for each point of '{name}', shape "
-                f"[{pos.size(0)}], got {list(batch.shape)}"
+                f"[{shape[0]}], got {list(batch.shape)}"
             )
         batch = indices(batch, batch_name)
-    return Points(_as(dtype, pos).contiguous().resolve_neg(), batch, name, batch_name)
+    pos = _dense(pos, dtype)
+    return side if pos is side.pos and batch is side.batch else side._replace(pos=pos, batch=batch)
+
+
+def _dense(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    # Asking is several times quicker than a conversion that changes nothing.
+    if tensor.dtype is dtype and tensor.is_contiguous() and not tensor.is_neg():
+        return tensor
+    return tensor.to(dtype).contiguous().resolve_neg()
 
 
 def count_examples(side: Points, faults: int, last: int, batch_size: int | None) -> int:

@@ -1,52 +1,25 @@
-"""Kernels trust a surface's contents, so one that no builder made, or that was changed, is checked.
-
-The check costs about as much as a search. A graph that has passed it, or that comes from a builder,
-is therefore remembered for as long as its tensors live and are not written to.
-"""
-
-import weakref
-from collections.abc import Sequence
+"""Kernels trust a surface's contents, so one that no builder made is checked, once."""
 
 import torch
 from torch import Tensor
 
 from ..records import MAX_SIZE, Graph, fetch
+from .inputs import working_dtype
 
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
-# By the id of `col`: the graph's stamp, and references whose callbacks drop the entry.
-_sound: dict[int, tuple[object, list[weakref.ref[Tensor]]]] = {}
 
 
-def _stamp(graph: Sequence[Tensor]) -> object:
-    try:
-        return [(id(tensor), tensor._version) for tensor in graph]
-    except RuntimeError:  # A tensor made under `inference_mode` does not count its writes.
-        return [(id(tensor), tensor.is_inference() or tensor._version) for tensor in graph]
-
-
-def vouch_for(graph: Graph) -> Graph:
-    key, entries = id(graph.col), _sound  # At exit, callbacks can outlive this module's names.
-    watches = [weakref.ref(tensor, lambda _: entries.pop(key, None)) for tensor in graph]
-    _sound[key] = _stamp(graph), watches
-    return graph
-
-
-def is_known(graph: Sequence[Tensor]) -> bool:
-    entry = _sound.get(id(graph[3]))
-    return entry is not None and entry[0] == _stamp(graph)
-
-
-def checked(graph: Graph) -> Graph:
-    """``graph`` with contiguous tensors, or a ``ValueError``."""
-    if not is_known(graph):
-        if fault := _fault_of_layout(graph) or _fault_of_edges(graph):
-            raise ValueError(
-                f"the tensors of 'surface' do not belong together: {fault}; make it with a "
-                "Surface.from_* method and leave its tensors unchanged"
-            )
-        plain = Graph(*(tensor.contiguous().resolve_neg() for tensor in graph))
-        return vouch_for(plain)
-    return graph
+def graph(given: Graph) -> Graph:
+    """A copy of ``given`` as kernels read it, or a ``ValueError``."""
+    own = Graph(*(tensor.clone(memory_format=torch.contiguous_format) for tensor in given))
+    if fault := _fault_of_layout(own) or _fault_of_edges(own):
+        raise ValueError(
+            f"the tensors of the surface do not belong together: {fault}; make it with a "
+            "Surface.from_* method"
+        )
+    dtype = working_dtype([own.pos])
+    # abs() turns -0 into 0: kernels order lengths by their bits.
+    return own._replace(pos=own.pos.to(dtype), length=own.length.to(dtype).abs_())
 
 
 def _fault_of_layout(graph: Graph) -> str | None:
@@ -84,7 +57,7 @@ def _fault_of_edges(graph: Graph) -> str | None:
     example = torch.repeat_interleave(ptr.diff(), output_size=len(pos)).index_select(0, row)
     inside = (ptr.index_select(0, example) <= col) & (col < ptr[1:].index_select(0, example))
     # The terms of an edge and of its reverse cancel, also where int64 wraps round.
-    bits = length.detach().double().contiguous().view(torch.long)
+    bits = length.double().view(torch.long)
     balance = ((row - col) * (row * col + 1) * ((bits ^ (bits >> 29)) | 1)).sum()
     holds = {
         "an edge leaves its example": inside.all(),
