@@ -4,7 +4,7 @@ import torch
 
 from torch_geodesic import Surface
 from torch_geodesic.datasets import GeneratedParts
-from torch_geodesic.datasets._solids import extrude, lathe, tube
+from torch_geodesic.datasets._generated.solids import extrude, lathe, tube
 from torch_geodesic.datasets.generated_parts import _assemble, _sample
 
 

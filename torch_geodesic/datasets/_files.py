@@ -68,7 +68,7 @@ class Files:
         """:meth:`read` of each file with its parser, under a progress bar if that takes long."""
         names = [name for name in parsers if name not in self]  # first, so as to fail at once
         names += [name for name in self if name in parsers]
-        progress = tqdm(names, desc=f"Reading {self.path.name}", unit="file", delay=2)
+        progress = tqdm(names, desc=f"Reading {self.path.name}", unit="file", delay=2, disable=None)
         return {name: self.read(name, parsers[name]) for name in progress}
 
     def fingerprint(self, names: Iterable[PurePosixPath]) -> list[object]:

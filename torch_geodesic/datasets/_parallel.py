@@ -38,7 +38,8 @@ def read_in_parallel(
         results = (files.read(name, partial(processes[name], name)) for name in in_order)
     else:
         results = _in_workers(files, in_order, processes, num_workers)
-    progress = tqdm(results, f"Preprocessing {files.path.name}", len(processes), unit="file")
+    title = f"Preprocessing {files.path.name}"
+    progress = tqdm(results, title, len(processes), unit="file", disable=None)  # on a terminal only
     return dict(zip(in_order, progress, strict=True))
 
 

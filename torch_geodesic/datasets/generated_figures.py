@@ -6,8 +6,8 @@ import torch
 from torch_geometric.data import Data
 
 from ..transforms import SurfaceFromMesh
-from ._figures import FIGURES, NUM_PARTS, pose
-from ._generate import generate
+from ._generated.figures import FIGURES, NUM_PARTS, pose
+from ._generated.splits import generate
 from .part_dataset import PartDataset
 from .shape_dataset import Transform
 

@@ -6,9 +6,9 @@ import torch
 from torch_geometric.data import Data
 
 from ..surface import Surface
-from ._generate import generate
-from ._objects import OBJECTS, Parts
-from ._solids import Mesh, join
+from ._generated.objects import OBJECTS, Parts
+from ._generated.solids import Mesh, join
+from ._generated.splits import generate
 from .part_dataset import PartDataset
 from .shape_dataset import Transform
 

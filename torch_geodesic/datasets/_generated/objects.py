@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from ._solids import Mesh, arc, extrude, lathe, tube
+from .solids import Mesh, arc, extrude, lathe, tube
 
 Parts = list[list[Mesh]]
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from .. import _arguments
-from .part_dataset import category_indices, split_members
+from ... import _arguments
+from ..part_dataset import category_indices, split_members
 
 
 def generate(

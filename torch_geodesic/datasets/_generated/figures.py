@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ._solids import TUBE_SIDES, Mesh, join, tube
+from .solids import TUBE_SIDES, Mesh, join, tube
 
 # The trunk's radius at even steps from its lower end to the top of the head.
 _TRUNK = np.array(

@@ -1,0 +1,1 @@
+"""The meshes behind ``GeneratedParts`` and ``GeneratedFigures``."""
