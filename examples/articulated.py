@@ -137,13 +137,7 @@ def load(args: Namespace) -> Splits:
 
 
 EXAMPLE = training.Example(
-    "articulated",
-    __doc__,
-    add_arguments,
-    choose_recipe,
-    load,
-    to_fixed_area,
-    implied={"profile": False, "lovasz": True, "inflated": 0},
+    "articulated", __doc__, add_arguments, choose_recipe, load, to_fixed_area
 )
 
 if __name__ == "__main__":

@@ -68,13 +68,7 @@ def load(args: Namespace) -> Splits:
 
 
 EXAMPLE = training.Example(
-    "modelnet_cls",
-    __doc__,
-    add_arguments,
-    choose_recipe,
-    load,
-    augment.into_unit_sphere,
-    implied={"mirror": False, "stretch": 1.5},
+    "modelnet_cls", __doc__, add_arguments, choose_recipe, load, augment.into_unit_sphere
 )
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """What an example hands to :func:`run`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch_geometric.data import Data, Dataset
@@ -29,8 +28,6 @@ class Example:
     recipe: Callable[[Namespace], Recipe]
     load: Callable[[Namespace], Splits]
     normalise: Callable[[Data], Data]  # applied to every shape, a user's own included
-    # What a run did whose checkpoint lacks one of these arguments.
-    implied: Mapping[str, Any] = field(default_factory=dict)
 
 
 def hold_out(dataset: Dataset, share: float) -> tuple[Dataset, Dataset]:

@@ -1,12 +1,12 @@
-"""From data sets to the batches that each process sees."""
+"""From data sets to the batches that a network sees."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch_geometric.transforms as T
+from torch.utils.data import BatchSampler
 from torch_geometric.data import Batch, Data, Dataset
 
 from torch_geodesic import Surface
@@ -70,40 +70,27 @@ class Shapes(torch.utils.data.Dataset):
         return shape
 
 
-def training_batches(order: list[int], size: int, rank: int, world: int) -> list[list[int]]:
-    """This process's share of one epoch. Every process gets batches of the same sizes."""
-    batches = _chunks(_share(order, rank, world), size)
-    if len(batches) > 1 and len(batches[-1]) == 1 < size:  # too few for batch norm
-        batches[-2:] = [batches[-2] + batches[-1]]
-    return batches
+class TrainingBatches(BatchSampler):
+    """A last batch of one shape, which is too few for batch norm, joins the one before it."""
 
+    def __iter__(self) -> Iterator[list[int]]:
+        batches = list(super().__iter__())
+        if len(batches) > len(self):
+            batches[-2:] = [batches[-2] + batches[-1]]
+        return iter(batches)
 
-def scoring_batches(count: int, size: int, rank: int, world: int) -> list[list[int]]:
-    """Whole batches are dealt out, so that each is just what a single process would see."""
-    batches = _chunks(list(range(count)), size)
-    return [batches[i] for i in _share(list(range(len(batches))), rank, world)]
+    def __len__(self) -> int:
+        count = super().__len__()
+        return count - (count > 1 and len(cast(Sized, self.sampler)) % self.batch_size == 1)
 
 
 def kept_points(data: Batch, geodesic: bool) -> tuple[Data, Surface | None]:
     """The points that the augmentation kept, and any stored surface, which stays whole."""
     if "keep" not in data:
         return data, None
-    surface = Surface.from_data(data) if geodesic and has_surface(data) else None
+    surface = Surface.from_data(data) if geodesic and stored.is_stored(data) else None
     kept = Data(**{key: data[key] for key in ("y", "category") if key in data})
     for key in ("x", "pos", "normal", "batch", "y"):
         if key in data and len(data[key]) == len(data.keep):  # y may be per shape
             kept[key] = data[key][data.keep]
     return kept, surface
-
-
-def has_surface(shape: Data) -> bool:
-    return stored.is_stored(shape)
-
-
-def _share(items: list[int], rank: int, world: int) -> list[int]:
-    """Equally many for each process, since each waits for the others; the first may repeat."""
-    return [items[(rank + i * world) % len(items)] for i in range(math.ceil(len(items) / world))]
-
-
-def _chunks(items: list[int], size: int) -> list[list[int]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -8,14 +8,13 @@ from typing import Any
 
 import lightning as L
 import torch
-from lightning.pytorch.callbacks import TQDMProgressBar
 from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
 from torch_geodesic.models import Network
 
-from .feed import Shapes, kept_points, scoring_batches, training_batches
+from .feed import Shapes, TrainingBatches, kept_points
 from .recipe import Recipe
 from .tasks import Outcome, Task
 
@@ -59,20 +58,23 @@ class Learner(L.LightningModule):
         return self.optimizer
 
     def train_dataloader(self) -> DataLoader:
-        return self._loader(self.shapes["train"], training_batches(self._order(), *self._layout()))
+        shuffle = torch.Generator().manual_seed(self._epoch_seed("order"))
+        order = torch.randperm(len(self.shapes["train"]), generator=shuffle).tolist()
+        batches = TrainingBatches(order, self.recipe.batch_size, drop_last=False)
+        return self._loader("train", batch_sampler=batches)
 
     def val_dataloader(self) -> DataLoader:
-        return self._scoring_loader(self.shapes["val"])
+        return self._loader("val", batch_size=self.recipe.batch_size)
 
     def test_dataloader(self) -> DataLoader:
-        return self._scoring_loader(self.shapes["test"])
+        return self._loader("test", batch_size=self.recipe.batch_size)
 
     def on_train_epoch_start(self) -> None:
         torch.manual_seed(self._epoch_seed(f"steps of {self.global_rank}"))
         self._epoch_start = time.monotonic()
 
     def on_train_batch_start(self, data: Batch, index: int) -> None:
-        epoch = len(self.history) + index / self.trainer.num_training_batches
+        epoch = self.current_epoch + index / self.trainer.num_training_batches
         for group in self.optimizer.param_groups:
             group["lr"] = self.recipe.rate(self.steps, epoch)
         # Batch norm's running variance starts at 1, far above the true one. Forgetting it at the
@@ -98,7 +100,7 @@ class Learner(L.LightningModule):
 
     def on_train_epoch_end(self) -> None:
         row = {name: value.item() for name, value in self.trainer.callback_metrics.items()}
-        epoch = len(self.history) + 1
+        epoch = self.current_epoch + 1
         if not math.isfinite(row["loss"]):
             raise SystemExit(f"error: the loss diverged in epoch {epoch}; train with a lower --lr")
         if len(self.shapes["val"]) > 0:
@@ -119,39 +121,19 @@ class Learner(L.LightningModule):
         shares: list[Any] = [self._scored] * self.trainer.world_size
         if len(shares) > 1:
             torch.distributed.all_gather_object(shares, self._scored)
-        # Keyed by the shape's number, so that a batch repeated to even the shares counts once.
+        # Keyed by the shape's number, so that a shape repeated to even the shares counts once.
         merged = {number: outcome for share in shares for number, outcome in share.items()}
         self.outcomes, self._scored = [merged[number] for number in range(len(merged))], {}
 
     test_step = validation_step
     on_test_epoch_end = on_validation_epoch_end
 
-    def _layout(self) -> tuple[int, int, int]:
-        return self.recipe.batch_size, self.global_rank, self.trainer.world_size
-
-    def _order(self) -> list[int]:
-        shuffle = torch.Generator().manual_seed(self._epoch_seed("order"))
-        return torch.randperm(len(self.shapes["train"]), generator=shuffle).tolist()
-
-    def _scoring_loader(self, shapes: Shapes) -> DataLoader:
-        return self._loader(shapes, scoring_batches(len(shapes), *self._layout()))
-
-    def _loader(self, shapes: Shapes, batches: list[list[int]]) -> DataLoader:
-        generator = torch.Generator().manual_seed(
-            self._epoch_seed(f"workers of {self.global_rank}")
-        )
+    def _loader(self, split: str, **batching: Any) -> DataLoader:
+        """Lightning shares its shapes out among the processes."""
+        workers = torch.Generator().manual_seed(self._epoch_seed(f"workers of {self.global_rank}"))
         return DataLoader(
-            shapes, batch_sampler=batches, num_workers=self.workers, generator=generator
+            self.shapes[split], num_workers=self.workers, generator=workers, **batching
         )
 
     def _epoch_seed(self, purpose: str) -> int:
-        return zlib.crc32(f"{self.seed} {len(self.history)} {purpose}".encode())
-
-
-class ProgressBar(TQDMProgressBar):
-    """Counts the epochs of the whole run, those before it was resumed included."""
-
-    def on_train_epoch_start(self, trainer: L.Trainer, learner: Any) -> None:
-        super().on_train_epoch_start(trainer, learner)
-        epoch = len(learner.history) + 1
-        self.train_progress_bar.set_description(f"Epoch {epoch}/{learner.recipe.epochs}")
+        return zlib.crc32(f"{self.seed} {self.current_epoch} {purpose}".encode())

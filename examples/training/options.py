@@ -15,6 +15,7 @@ from torch_geodesic.models import CLASSIFIERS, Network
 from torch_geodesic.surface import THESIS_MESH_OPTIONS
 
 from .example import Example
+from .migrate import saved_arguments
 
 CHECKPOINT = "checkpoint.pt"
 METRICS = ["geodesic", "euclidean"]
@@ -79,7 +80,7 @@ def parse(example: Example) -> tuple[Namespace, Network | None]:
     network = Network.load(path)
     if (author := network.metadata.get("example")) != example.name:
         raise ValueError(f"{path} was written by {author or 'other code'}, not by {example.name}")
-    saved = {"normalize": None, **example.implied, **network.metadata["arguments"]}
+    saved = saved_arguments(network.metadata)
     parser.set_defaults(**saved, checkpoint=path)
     args = parser.parse_args()
     free = _FREE_TO_RESUME if args.resume else _FREE_TO_APPLY

@@ -13,10 +13,11 @@ from torch_geometric.data import Batch, Data
 from torch_geodesic.io import read_shape
 from torch_geodesic.models import Network
 from torch_geodesic.plot import draw_cloud, panels
+from torch_geodesic.surface import stored
 from torch_geodesic.transforms import SampleSurfacePoints, SurfaceFromMesh
 
 from .example import Example
-from .feed import Prepare, has_surface
+from .feed import Prepare
 from .options import mesh_options
 from .tasks import Segmentation, Task, task_from
 
@@ -43,7 +44,7 @@ def predict(example: Example, args: Namespace, network: Network) -> None:
             data = Batch.from_data_list([prepare(shape)]).to(args.accelerator)
         except ValueError as error:
             raise ValueError(f"cannot use {path}: {error}") from error
-        if prepare.own_surface and not has_surface(data):
+        if prepare.own_surface and not stored.is_stored(data):
             print(f"{path} has no faces, so its surface is estimated, unlike those in training")
         logits = task.restrict(network(data), data, replace(recipe, own_parts=True)).cpu()
         stem = args.out / "predictions" / path.name

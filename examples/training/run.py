@@ -8,15 +8,16 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import lightning as L
-import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from torch_geodesic.datasets import ShapeDataset
 from torch_geodesic.models import Network
+from torch_geodesic.surface import stored
 
 from . import options, results
 from .example import Example, Splits
-from .feed import Prepare, Shapes, has_surface
-from .learner import Learner, ProgressBar
+from .feed import Prepare, Shapes
+from .learner import Learner
 from .predict import predict
 from .recipe import Recipe
 from .tasks import Segmentation, Task
@@ -38,7 +39,7 @@ def run(example: Example) -> Network:
             predict(example, args, network)
             return network
         job = Job(example, args, network)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, MisconfigurationException) as error:
         sys.exit(f"error: {error}")
     if not args.evaluate:
         job.train()
@@ -54,7 +55,7 @@ class Job:
         done = len(network.metadata["progress"]["history"]) if network else 0
         if args.resume and done > self.recipe.epochs:
             raise ValueError(f"{args.checkpoint} has done {done} epochs, more than --epochs")
-        self.trainer = _make_trainer(args, max(self.recipe.epochs - done, 0))
+        self.trainer = _make_trainer(args, self.recipe.epochs, done)
         if args.data is None:
             self.trainer.print("No --data given: using built-in generated shapes, not real data.")
         if args.cache is None and self.trainer.world_size > 1:
@@ -98,7 +99,7 @@ class Job:
             results.set_aside(self.out)
         if len(self.shapes["val"]) == 0:
             self.trainer.limit_val_batches = 0
-        if len(self.learner.history) < self.recipe.epochs:
+        if self.trainer.current_epoch < self.recipe.epochs:
             self.trainer.fit(self.learner)
 
     def test(self) -> None:
@@ -163,7 +164,7 @@ def _describe(example: Example, args: Namespace, splits: Splits) -> dict[str, An
     for name in ["test"] if args.evaluate else ["train", "test"]:
         if len(getattr(splits, name)) == 0:
             raise ValueError(f"the {name} split of {args.data} has no shapes of these categories")
-    has_meshes = has_surface(splits.test[0])
+    has_meshes = stored.is_stored(splits.test[0])
     if args.surface in ("mesh", "thesis") and not has_meshes:
         raise ValueError(f"--surface {args.surface} needs meshes, and {args.data} has bare clouds")
     trained = range(len(splits.task.names))
@@ -195,28 +196,27 @@ def _check_fits(saved: dict[str, Any], facts: dict[str, Any], args: Namespace) -
             )
 
 
-def _make_trainer(args: Namespace, epochs: int) -> L.Trainer:
+def _make_trainer(args: Namespace, epochs: int, done: int) -> L.Trainer:
     # The shapes are in memory, so Lightning's advice to add loader workers does not apply.
     warnings.filterwarnings("ignore", ".*does not have many workers")
+    warnings.filterwarnings("ignore", ".*Using `DistributedSampler`")  # repeats count once here
     warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning's own use of a deprecated name
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    if args.accelerator == "cuda" and torch.cuda.device_count() < args.devices:
-        raise ValueError(
-            f"{args.devices} GPUs are asked for; torch sees {torch.cuda.device_count()}"
-        )
-    return L.Trainer(
+    trainer = L.Trainer(
         accelerator=args.accelerator,
         devices=args.devices,
         num_nodes=args.nodes,
         strategy="ddp" if args.devices * args.nodes > 1 else "auto",
         precision=args.precision,
         max_epochs=epochs,
-        use_distributed_sampler=False,  # the learner deals out the batches, anew in each epoch
-        reload_dataloaders_every_n_epochs=1,
+        reload_dataloaders_every_n_epochs=1,  # each with its epoch's seed
         num_sanity_val_steps=0,
-        callbacks=[ProgressBar()],
+        enable_progress_bar=sys.stdout.isatty(),
         logger=False,
         enable_checkpointing=False,
         enable_model_summary=False,
     )
+    epoch: Any = trainer.fit_loop.epoch_progress.current
+    epoch.processed = epoch.completed = done  # Lightning counts on from a resumed run's epochs
+    return trainer

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from data_files import write_classes
+from data_files import write_classes, write_humans
 
 from torch_geodesic.models import Network
 from training.learner import Learner
@@ -86,16 +86,29 @@ def test_a_diverged_epoch_does_not_replace_the_checkpoint(run, monkeypatch):
     assert Path("out/checkpoint.pt").read_bytes() == saved
 
 
-def test_a_run_saved_before_an_option_existed_goes_on_as_it_began(run):
-    # This is what version 0.1.0 did, and its checkpoints have none of these keys.
-    arguments = f"{TRAIN} --recipe modern --epochs 1 --no-mirror --stretch 1.5 --no-normalize"
-    for out in ("out", "earlier"):
-        run("modelnet_cls", arguments, out=out)
-    saved = torch.load("earlier/checkpoint.pt")
+@pytest.mark.parametrize(
+    ("example", "arguments", "unknown"),
+    [
+        ("shapenet_seg", "--points 32 --centres 16 8 4 --categories Mug", ""),
+        ("modelnet_cls", f"{TRAIN} --recipe modern --no-mirror --stretch 1.5", "mirror stretch"),
+        (
+            "articulated",
+            "--data humans --centres 16 8 4 --no-profile --lovasz --inflated 0",
+            "profile lovasz inflated",
+        ),
+    ],
+)
+def test_a_run_of_version_0_1_goes_on_as_it_began(run, tmp_path, example, arguments, unknown):
+    # These arguments are what that version did, and its checkpoints lack the `unknown` ones.
+    write_humans(tmp_path / "humans")
+    first = run(example, f"{arguments} --width 4 --epochs 1 --no-normalize")
+    saved = torch.load("out/checkpoint.pt")
     del saved["config"]["normalize"]
-    for name in ("mirror", "stretch", "normalize"):
+    for name in ["normalize", *unknown.split()]:
         del saved["metadata"]["arguments"][name]
-    torch.save(saved, "earlier/checkpoint.pt")
-    for out in ("out", "earlier"):
-        run("modelnet_cls", "--resume --epochs 2", out=out)
-    torch.testing.assert_close(weights("earlier"), weights("out"), rtol=0, atol=0)
+    torch.save(saved, "old.pt")
+    evaluated = run(example, "--evaluate --checkpoint old.pt", out="evaluated")
+    assert evaluated["accuracy"] == first["accuracy"]
+    run(example, "--resume --epochs 2")
+    run(example, "--resume --epochs 2 --checkpoint old.pt", out="resumed")
+    torch.testing.assert_close(weights("resumed"), weights("out"), rtol=0, atol=0)

@@ -25,7 +25,7 @@ def test_it_learns_the_generated_shapes_and_then_labels_a_file(run, capsys):
     printed = capsys.readouterr().out
     assert "No --data given" in printed
     assert "variant of the thesis" in printed
-    assert "Epoch 6/6: 100%" in printed
+    assert "epoch 6: loss" in printed
     assert f"Lamp {100 * metrics['class_miou']:.1f}" in " ".join(printed.split())
     assert [row["epoch"] for row in metrics["history"]] == [1, 2, 3, 4, 5, 6]
     for picture in ("segmentation.png", "curves.png"):

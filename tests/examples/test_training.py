@@ -1,23 +1,36 @@
 import pytest
 import torch
 import trimesh
+from data_files import write_classes
 from torch_geometric.data import Batch, Data
 
 import training
 from torch_geodesic import Surface
 from torch_geodesic.datasets import GeneratedFigures, ShapeDataset
 from training import augment
-from training.feed import kept_points, scoring_batches, training_batches
+from training.feed import TrainingBatches, kept_points
 
 
-@pytest.mark.parametrize("world", [1, 2, 3, 12])
-def test_processes_take_equal_steps_and_cover_every_shape(world):
-    train = [training_batches(list(range(9)), 4, rank, world) for rank in range(world)]
-    assert len({tuple(map(len, share)) for share in train}) == 1
-    assert {i for share in train for batch in share for i in batch} == set(range(9))
-    scoring = [scoring_batches(9, 4, rank, world) for rank in range(world)]
-    assert len(set(map(len, scoring))) == 1
-    assert {tuple(b) for share in scoring for b in share} == {(0, 1, 2, 3), (4, 5, 6, 7), (8,)}
+@pytest.mark.parametrize(
+    ("count", "size", "expected"), [(9, 4, [4, 5]), (10, 4, [4, 4, 2]), (1, 4, [1]), (2, 1, [1, 1])]
+)
+def test_no_shape_is_left_alone_in_a_last_batch(count, size, expected):
+    batches = TrainingBatches(range(count), size, drop_last=False)
+    assert ([len(batch) for batch in batches], len(batches)) == (expected, len(expected))
+    assert [i for batch in batches for i in batch] == list(range(count))
+
+
+def test_a_log_has_a_line_for_each_epoch_and_no_redraws(run, tmp_path, capsys):
+    write_classes(tmp_path / "solids", ".off")
+    run("modelnet_cls", "--data solids --points 64 --width 4 --centres 16 4 --epochs 2")
+    out, err = capsys.readouterr()
+    assert "\r" not in out + err and "\x1b" not in out + err
+    assert [line[:8] for line in out.splitlines() if "loss" in line] == ["epoch 1:", "epoch 2:"]
+
+
+def test_too_many_gpus_is_an_error(run):
+    with pytest.raises(SystemExit, match=r"error: .*(CUDA|gpu)"):
+        run("modelnet_cls", "--accelerator cuda --devices 999")
 
 
 def test_validation_takes_a_share_of_each_class_whatever_the_seed():
