@@ -16,8 +16,8 @@ from torch_geometric.data import Batch, Data
 
 import torch_geodesic as tg
 from torch_geodesic import Surface
-from torch_geodesic._native.fused_linear import Operands
-from torch_geodesic.models import SEGMENTERS, magnet_segmentation
+from torch_geodesic.models import CLASSIFIERS, SEGMENTERS, magnet_segmentation
+from torch_geodesic.nn._fused.linear import Operands
 from torch_geodesic.surface.surface import tensors_of
 
 
@@ -96,6 +96,20 @@ def test_a_model_compiled_by_inductor_gives_eagers_scores_and_gradients(cloud):
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_a_classifier_compiles_whole(cloud, training):
+    model = CLASSIFIERS["magnet"](3, width=4).to(cloud[0].device).train(training)
+    pos, batch = cloud
+    data = Data(pos=pos, batch=batch if training else torch.zeros_like(batch))  # or just one shape
+    torch.compiler.reset()
+    results = []
+    for call in (model, torch.compile(model, fullgraph=True, backend="aot_eager")):
+        torch.manual_seed(0)
+        results.append(call(data))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
+
+
 def test_a_small_call_is_seen_by_whatever_watches(cloud):
     x, surface = cloud[0], Surface.from_points(cloud[0])
     expected = tg.geodesic_knn(x, x[:5], 3, surface=surface)
@@ -158,13 +172,6 @@ def test_a_model_can_be_pickled_and_copied(cloud, name):
     model(data).sum().backward()
     for twin in twins(model.eval()):
         assert torch.equal(twin(data), model(data))
-
-
-def test_a_layer_pickled_before_it_had_normalize_still_runs(cloud):
-    layer = tg.GeodesicSAModule(0.5, 0.5, torch.nn.Identity()).eval()
-    expected = layer(None, *cloud)[0]
-    del layer.normalize
-    assert torch.equal(pickle.loads(pickle.dumps(layer))(None, *cloud)[0], expected)
 
 
 def test_a_surface_follows_its_batch():

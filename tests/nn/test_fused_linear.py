@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from torch_geodesic._native import fused_linear as native
-from torch_geodesic._native.fused_linear import Operands, fused_linear, kept_by_dropout, reference
+from torch_geodesic.nn._fused import linear as native
+from torch_geodesic.nn._fused.linear import Operands, fused_linear, kept_by_dropout, reference
 
 PARTS = ["stem", "table", "activation", "weight", "bias", "ptr", "seed"]
 # Empty segments at both ends and inside, and segments shorter and longer than a tile.

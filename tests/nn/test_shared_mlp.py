@@ -1,4 +1,4 @@
-"""Whether a network is fused or called, a layer computes what PyG's ``PointNetConv`` does."""
+"""However it runs its network, a layer computes what PyG's ``PointNetConv`` does."""
 
 import copy
 
@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from torch_geometric.nn import MLP, PointNetConv, global_max_pool
 
 from torch_geodesic import euclidean
-from torch_geodesic._native.fused_linear import kept_by_dropout
-from torch_geodesic.nn import FPModule, GeodesicSAModule, GlobalSAModule, _shared_mlp
+from torch_geodesic.nn import FPModule, GeodesicSAModule, GlobalSAModule, _fused
+from torch_geodesic.nn._fused.linear import kept_by_dropout
 
 NETWORKS = {
     "plain last": ([20, 17, 9], {}),
@@ -64,11 +64,22 @@ layers = pytest.mark.parametrize("layer_class", [Local, Global, Up])
 
 @pytest.fixture
 def fused_calls(monkeypatch):
-    calls, fused_linear = [], _shared_mlp.fused_linear
+    calls, fused_linear = [], _fused.mlp.fused_linear
     monkeypatch.setattr(
-        _shared_mlp, "fused_linear", lambda *a: calls.append(a[0]) or fused_linear(*a)
+        _fused.mlp, "fused_linear", lambda *a: calls.append(a[0]) or fused_linear(*a)
     )
     return calls
+
+
+@pytest.fixture(params=["fused", "torch"])
+def path(request, monkeypatch):
+    """``"torch"`` has the CPU take the path of CUDA tensors."""
+    if request.param == "torch":
+        monkeypatch.setattr(_fused, "accepts", lambda *_: False)
+    return request.param
+
+
+both_paths = pytest.mark.usefixtures("path")
 
 
 def inputs(cloud, features=14, dtype=torch.float64):
@@ -110,17 +121,20 @@ def assert_like_pyg(layer, level, order=1, twin=None, **tolerance):
 @layers
 @pytest.mark.parametrize("features", [0, 4, 14])
 @pytest.mark.parametrize("name", NETWORKS)
-def test_outputs_gradients_and_running_statistics(cloud, fused_calls, layer_class, features, name):
+def test_outputs_gradients_and_running_statistics(
+    cloud, path, fused_calls, layer_class, features, name
+):
     level, (widths, options) = inputs(cloud, features), NETWORKS[name]
     layer = layer_class(network(level, widths, **options))
     for training in (True, True, False):
         assert_like_pyg(layer.train(training), level)
-    assert bool(fused_calls) == level[1].is_cpu
+    assert bool(fused_calls) == (level[1].is_cpu and path == "fused")
 
 
 @layers
 @pytest.mark.parametrize("plain_last", [True, False])
 @pytest.mark.parametrize("training", [True, False])
+@both_paths
 def test_second_derivatives(cloud, layer_class, plain_last, training):
     level = inputs(cloud)
     layer = layer_class(network(level, plain_last=plain_last)).train(training)
@@ -128,6 +142,7 @@ def test_second_derivatives(cloud, layer_class, plain_last, training):
 
 
 @pytest.mark.parametrize("features", [0, 14])
+@both_paths
 def test_float32_far_from_the_origin(cloud, features):
     x, pos, batch = level = inputs(cloud, features, torch.float32)
     pos.data += 100
@@ -138,6 +153,7 @@ def test_float32_far_from_the_origin(cloud, features):
 
 
 @layers
+@both_paths
 def test_frozen_norms_and_weights(cloud, layer_class):
     level = inputs(cloud)
     nn = network(level, plain_last=False)
@@ -147,6 +163,7 @@ def test_frozen_norms_and_weights(cloud, layer_class):
     assert_like_pyg(layer_class(nn), level)
 
 
+@both_paths
 def test_an_unsorted_batch_with_a_gap(cloud):
     x, pos, batch = level = inputs(cloud)
     shuffled = 2 * batch[torch.randperm(len(batch))]
@@ -154,6 +171,7 @@ def test_an_unsorted_batch_with_a_gap(cloud):
 
 
 @pytest.mark.parametrize("plain_last", [True, False])
+@both_paths
 def test_training_on_no_pairs_keeps_the_running_statistics(cloud, plain_last):
     level = inputs(cloud)
     layer = Local(network(level, plain_last=plain_last))
@@ -161,6 +179,7 @@ def test_training_on_no_pairs_keeps_the_running_statistics(cloud, plain_last):
     assert_like_pyg(layer, level)
 
 
+@both_paths
 def test_batch_norm_refuses_to_train_on_one_row(cloud):
     level = [tensor[:1] for tensor in inputs(cloud)]
     with pytest.raises(ValueError, match="more than 1 value per channel"):
@@ -186,6 +205,31 @@ def test_dropout_is_pygs_given_the_same_masks(cloud, monkeypatch, layer_class, p
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
     assert_close(result, outcome(twin, twin.by_pyg, level, order))
     assert_like_pyg(layer.eval(), level)
+
+
+@layers
+@pytest.mark.parametrize("path", ["torch"], indirect=True)
+@pytest.mark.parametrize("plain_last", [True, False])
+def test_dropout_in_torch_draws_pygs_own_masks(cloud, path, layer_class, plain_last):
+    level, results = inputs(cloud), []
+    nn = network(level, dropout=0.3, plain_last=plain_last)
+    for method in ("forward", "by_pyg"):
+        layer = layer_class(copy.deepcopy(nn))
+        torch.manual_seed(1)
+        results.append(outcome(layer, getattr(layer, method), level))
+    assert_close(*results)
+
+
+@both_paths
+@pytest.mark.parametrize(("plain_last", "most"), [(True, 0), (False, 1)])
+def test_the_backward_pass_keeps_no_features_or_losers_per_pair(cloud, plain_last, most):
+    _, pos, batch = level = inputs(cloud, features=30)
+    layer, kept = Local(network(level, (20, 50), plain_last=plain_last)), []
+    pairs = euclidean.radius(pos, pos[::3], layer.r, batch, batch[::3], None).size(1)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel() / pairs), id):
+        layer(*level)
+    assert 30 not in kept and 33 not in kept
+    assert kept.count(50) <= most  # A last batch norm needs its input.
 
 
 class Doubled(MLP):
@@ -244,6 +288,7 @@ def test_a_hook_on_all_modules_sees_the_network(cloud):
     assert nn.lins[0] in seen
 
 
+@both_paths
 def test_the_wrong_width_or_type_gets_torchs_error(cloud):
     level = inputs(cloud)
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
@@ -269,6 +314,7 @@ def test_function_transforms_and_forward_mode(cloud):
 
 @layers
 @pytest.mark.parametrize("feature_type", [torch.float32, torch.bfloat16])
+@both_paths
 def test_bfloat16_autocast(cloud, layer_class, feature_type):
     x, pos, batch = level = inputs(cloud, dtype=torch.float32)
     x.data = x.data.bfloat16().float()
@@ -296,21 +342,29 @@ class Stack(torch.nn.Module):
         return self.pool(*self.up(*self.second(*level), *level))
 
 
-@pytest.mark.parametrize("options", [{}, {"act": "tanh", "norm": None}], ids=["fused", "called"])
+@pytest.mark.parametrize(
+    ("path", "options", "training"),
+    [
+        ("fused", {}, True),
+        ("torch", {}, True),
+        ("torch", {}, False),
+        ("torch", {"act": "tanh"}, True),  # which is called
+    ],
+    indirect=["path"],
+)
 @pytest.mark.usefixtures("dynamic_shapes")
-def test_a_stack_compiles(cloud, options):
-    # Torch's own batch norm cannot be traced in training on an unknown number of rows.
-    whole = cloud[1].is_cpu or "norm" in options
+def test_a_stack_compiles(cloud, path, options, training):
     stack, results = Stack(**options).to(cloud[1].device, torch.float64), []
-    twin = copy.deepcopy(stack)
+    twin = copy.deepcopy(stack.train(training))
     torch.compiler.reset()
-    compiled = torch.compile(twin, fullgraph=whole, backend="aot_eager")
+    compiled = torch.compile(twin, fullgraph=True, backend="aot_eager")
     for module, call in [(stack, stack), (twin, compiled)]:
         torch.manual_seed(0)
         results.append(outcome(module, call, cloud))
     assert_close(*results)
 
 
+@both_paths
 def test_a_point_in_no_ball_has_no_effect():
     pos, batch = torch.rand(30, 3).double(), torch.zeros(30, dtype=torch.long)
     x = torch.randn(30, 16).double()

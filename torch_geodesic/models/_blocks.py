@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from torch_geometric.nn import MLP
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.nn import ModuleList
+from torch_geometric.nn import MLP, BatchNorm
 
 from .. import _arguments
+from ..nn._shared_mlp import promise_rows
 
 PAPER_WIDTH = 64
 
@@ -21,11 +25,19 @@ def head_mlp(
 ) -> MLP:
     """Such blocks and then a plain linear layer. It trains on a single row too: one shape."""
     rates = list(dropout) if isinstance(dropout, Sequence) else [dropout] * len(hidden)
-    return MLP(
-        [in_channels, *hidden, out_channels],
-        dropout=[*rates, 0.0],
-        norm_kwargs={"allow_single_element": True},
-    )
+    mlp = MLP([in_channels, *hidden, out_channels], dropout=[*rates, 0.0])
+    mlp.norms = ModuleList(_HeadNorm(width, allow_single_element=True) for width in hidden)
+    return mlp
+
+
+class _HeadNorm(BatchNorm):
+    """PyG's, for a trace that does not know the number of shapes."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if guard_or_false(x.size(0) <= 1):
+            return super().forward(x)
+        promise_rows(self, x.size(0))
+        return self.module(x)
 
 
 def scaled(widths: Any, width: int) -> Any:

@@ -40,4 +40,6 @@ def segment_max(src: Tensor, segments: Segments) -> Tensor:
     # The one segment reduction in torch that returns its argmax, on every device.
     winner = torch.embedding_bag(keys, rows, ptr[:-1], mode=_MAX_MODE)[3]
     empty = (ptr.diff() == 0)[:, None]
-    return src.gather(0, winner.masked_fill(empty, 0)).masked_fill(empty, 0)
+    cell = winner.masked_fill(empty, 0) * src.size(1) + torch.arange(src.size(1), device=src.device)
+    # `gather` would keep all of `src` for the backward pass, and this keeps only the winners.
+    return src.flatten().index_select(0, cell.flatten()).view_as(cell).masked_fill(empty, 0)

@@ -1,35 +1,15 @@
-"""Applies a layer's network to its rows, through the fused kernels where they understand it.
-
-A stage's batch norm, ReLU and dropout are left pending, and the next stage applies them as it reads
-its input. So a stage stores one array. A first stage with few columns per row stores none, nor does
-a plain last stage of which only the maximum is wanted.
-"""
-
-from typing import NamedTuple
+"""Applies a layer's network to its rows: in the fused kernels, stage by stage, or by a call."""
 
 import torch
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import BatchNorm1d, Module
+from torch.nn.functional import dropout, linear
 
-from .._native.fused_linear import Operands, fused_linear
 from ..surface.tracked import untracked
-from ._batch_norm import coefficients, stem_moments, uses_batch
+from . import _fused
+from ._gathered import FEW_COLUMNS, Gathered
 from ._segment_max import Segments, segment_max
-from ._stages import Stage, stages_of
-
-# Multiplying this many columns for each row is cheaper than fetching the row's product.
-_FEW_COLUMNS = 12
-
-
-class Gathered(NamedTuple):
-    """``x[rows]``, not yet formed."""
-
-    x: Tensor
-    rows: Tensor
-
-    def form(self) -> Tensor:
-        # index_select has a much faster backward pass than indexing has.
-        return self.x.index_select(0, self.rows)
+from ._stages import Stage, stages_of, uses_batch
 
 
 def shared_mlp(
@@ -42,94 +22,46 @@ def shared_mlp(
     """``nn([gathered, *columns])``, and then its maximum over each of the ``segments``, if any."""
     columns = [untracked(column) for column in columns]
     stages = stages_of(nn, columns if gathered is None else [gathered.x, *columns])
-    if gathered is not None and (stages is None or stages[0].weight.size(1) <= _FEW_COLUMNS):
+    if gathered is not None and (stages is None or stages[0].weight.size(1) <= FEW_COLUMNS):
         columns, gathered = [gathered.form(), *columns], None
     x = torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]
-    if stages is None:
-        return nn(x) if segments is None else segment_max(nn(x), segments)
+    if stages is not None and _fused.accepts(stages, x, gathered):
+        return _fused.run(stages, x, gathered, segments)
 
-    if segments is not None and segments.order is not None:
-        if gathered is not None:
-            gathered = Gathered(gathered.x, gathered.rows[segments.order])
-        x, segments = x.index_select(0, segments.order), Segments(segments.ptr)
-    with torch.autocast("cpu", enabled=False):
-        ptr = None if segments is None else segments.ptr
-        out = _run(stages, x.to(stages[0].weight.dtype), gathered, ptr)
-    # Under autocast the kernels still compute in float32, but the result has the usual type.
-    if torch.is_autocast_enabled("cpu") and out.dtype == torch.float32:
-        return out.to(torch.get_autocast_dtype("cpu"))
-    return out
+    promise_rows(nn, x.size(0))
+    if stages is not None:
+        return _run_in_torch(stages, x, gathered, segments)
+    return nn(x) if segments is None else segment_max(nn(x), segments)
 
 
-def _run(stages: list[Stage], x: Tensor, gathered: Gathered | None, ptr: Tensor | None) -> Tensor:
-    pending = Operands(x)
-    if gathered is not None or x.size(1) <= _FEW_COLUMNS:
-        pending, stages = _as_stem(stages[0], x, gathered), stages[1:]
+def promise_rows(nn: Module, count: int) -> None:
+    """Batch norm asks whether it has enough rows, and a trace cannot know their number."""
+    for module in nn.modules() if torch.compiler.is_compiling() else ():
+        if isinstance(module, BatchNorm1d):
+            least = 2 if uses_batch(module) else 1
+            torch._check(count >= least, lambda: "too few rows for a compiled batch norm")
+
+
+def _run_in_torch(
+    stages: list[Stage], x: Tensor, gathered: Gathered | None, segments: Segments | None
+) -> Tensor:
     for number, stage in enumerate(stages, 1):
-        operands = pending._replace(weight=stage.weight, bias=stage.bias)
-        if not stage.relu:
-            return fused_linear(operands._replace(ptr=ptr))[0]
-        if number == len(stages) and ptr is not None and stage.dropout == 0:
-            return _pool_and_activate(stage, operands, ptr)
-        y, moments = fused_linear(operands, uses_batch(stage.norm))
-        pending = _with_activation(stage, Operands(y), moments)
-    return fused_linear(pending._replace(ptr=ptr))[0]
+        if gathered is not None and number == 1:
+            x = _linear_per_point(stage, x, gathered)
+        else:
+            x = linear(x, stage.weight, stage.bias)
+        if stage.norm is not None:
+            x = stage.norm(x)
+        # ReLU is monotone. After the maximum, it keeps only the winners for the backward pass.
+        if number == len(stages) and segments is not None and stage.dropout == 0:
+            x, segments = segment_max(x, segments), None
+        if stage.relu:
+            x = dropout(x.relu_(), stage.dropout, training=stage.dropout > 0)
+    return x if segments is None else segment_max(x, segments)
 
 
-def _as_stem(stage: Stage, x: Tensor, gathered: Gathered | None) -> Operands:
-    """A first stage so cheap for each row that computing it twice beats storing it."""
-    pending = Operands(x, stage.weight)
-    if gathered is not None:
-        # Features are multiplied once per point. Offsets stay per pair: as a difference of two
-        # products they would lose their precision far from the origin.
-        for_features, stem = stage.weight.split([gathered.x.size(1), x.size(1)], dim=1)
-        # A point in no ball must not reach the statistics or the gradients, even as 0 * NaN.
-        unused = gathered.rows.new_ones(gathered.x.size(0), 1, dtype=torch.bool)
-        features = gathered.x.masked_fill(unused.index_fill_(0, gathered.rows, False), 0)
-        table, _ = fused_linear(Operands(features.to(x.dtype), weight=for_features))
-        pending = Operands(x, stem, table, rows=gathered.rows)
-    if not stage.relu:
-        return pending._replace(bias=stage.bias)
-    moments = x.new_empty(0, stage.weight.size(0))
-    if uses_batch(stage.norm):
-        moments = stem_moments(pending)
-    return _with_activation(stage, pending, moments, missing_bias=stage.bias)
-
-
-def _with_activation(
-    stage: Stage, pending: Operands, moments: Tensor, missing_bias: Tensor | None = None
-) -> Operands:
-    """Leaves the stage's norm, ReLU and dropout pending. A bias only moves the mean."""
-    offset = pending.x.new_zeros(stage.weight.size(0)) if missing_bias is None else missing_bias
-    if stage.norm is None:
-        mean, scale, shift = (
-            torch.zeros_like(offset),
-            torch.ones_like(offset),
-            torch.zeros_like(offset),
-        )
-    else:
-        moments = torch.cat([moments[:1] + offset, moments[1:]])
-        mean, scale, shift = coefficients(stage.norm, moments, pending.x.size(0))
-    if stage.dropout > 0:
-        scale, shift = scale / (1 - stage.dropout), shift / (1 - stage.dropout)
-        pending = pending._replace(
-            seed=torch.randint(2**62, (), device="cpu"), dropout=stage.dropout
-        )
-    return pending._replace(activation=torch.stack([mean - offset, scale, shift]))
-
-
-def _pool_and_activate(stage: Stage, operands: Operands, ptr: Tensor) -> Tensor:
-    """The last stage and the maximum. Batch norm and ReLU are monotone, so they can come after."""
-    if stage.norm is None:
-        return fused_linear(operands._replace(ptr=ptr))[0].relu()
-    # A channel with a negative scale needs its minimum, which is minus the maximum of -y.
-    sign = stage.weight.new_ones(stage.weight.size(0))
-    if stage.norm.weight is not None:
-        sign = sign.masked_fill(stage.norm.weight < 0, -1)
-    bias = None if stage.bias is None else stage.bias * sign
-    operands = operands._replace(weight=stage.weight * sign[:, None], bias=bias, ptr=ptr)
-    out, moments = fused_linear(operands, uses_batch(stage.norm))
-    moments = torch.cat([moments[:1] * sign, moments[1:]])
-    mean, scale, shift = coefficients(stage.norm, moments, operands.x.size(0))
-    out = torch.addcmul(shift, out - mean * sign, scale * sign)
-    return out.masked_fill_((ptr.diff() == 0)[:, None], 0).relu_()
+def _linear_per_point(stage: Stage, x: Tensor, gathered: Gathered) -> Tensor:
+    dtype = torch.promote_types(gathered.x.dtype, x.dtype)
+    for_features, for_x = stage.weight.split([gathered.x.size(1), x.size(1)], dim=1)
+    table = linear(gathered.used_points().to(dtype), for_features, stage.bias)
+    return torch.addmm(table.index_select(0, gathered.rows), x.to(dtype), for_x.T)

@@ -1,4 +1,4 @@
-"""Recognises the networks that the fused kernels can run in place of a call."""
+"""Recognises the networks that a layer can run stage by stage in place of a call."""
 
 from typing import Any, NamedTuple
 
@@ -17,12 +17,18 @@ class Stage(NamedTuple):
     relu: bool
     dropout: float  # 0 outside training
 
+    def tensors(self) -> list[Tensor]:
+        state = [self.weight, self.bias]
+        if (norm := self.norm) is not None:
+            state += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
+        return [tensor for tensor in state if tensor is not None]
+
 
 def stages_of(nn: Any, inputs: list[Tensor]) -> list[Stage] | None:
     """The stages of ``nn`` for the columns of ``inputs``, or ``None`` if it must be called.
 
-    Modules can be changed at any time, so this is asked on every call. Input that torch would
-    refuse also gives ``None``, and so gets torch's own error.
+    Modules can be changed at any time, so this is asked on every call. Input of the wrong
+    width also gives ``None``, and so gets torch's own error.
     """
     if not _is_plain(nn, MLP) or _is_intercepted():
         return None
@@ -33,38 +39,29 @@ def stages_of(nn: Any, inputs: list[Tensor]) -> list[Stage] | None:
 
     stages = []
     width = sum(tensor.size(1) for tensor in inputs)
-    state: list[Tensor | None] = []
     for i, linear in enumerate(nn.lins):
-        if not _is_plain(linear, Linear, torch.nn.Linear) or not _is_native(linear.weight):
+        if not _is_plain(linear, Linear, torch.nn.Linear) or not _is_dense(linear.weight):
             return None
         if linear.weight.size(1) != width or linear.weight.numel() == 0:
             return None
         width = linear.weight.size(0)
-        state += [linear.weight, linear.bias]
         activated, norm = i < len(nn.norms), None
         if activated and not _is_plain(nn.norms[i], Identity):
-            if (norm := _batch_norm(nn.norms[i])) is None or norm.num_features != width:
+            norm = _batch_norm(nn.norms[i])
+            if norm is None or norm.num_features != width:
                 return None
-            state += [norm.weight, norm.bias, norm.running_mean, norm.running_var]
         dropout = nn.dropout[i if activated else -1] if nn.training else 0.0
         if not 0 <= dropout < 1 or (dropout > 0 and not activated):
             return None
         stages.append(Stage(linear.weight, linear.bias, norm, activated, dropout))
 
-    dtype = _joined_dtype(inputs)
-    if torch.is_autocast_enabled("cpu") and dtype in (torch.bfloat16, torch.float16):
-        dtype = torch.float32
-    tensors = [tensor for tensor in state if tensor is not None]
-    if dtype not in (torch.float32, torch.float64) or any(t.dtype != dtype for t in tensors):
-        return None
-    return stages if stages and all(_is_native(t) for t in [*inputs, *tensors]) else None
+    tensors = [*inputs, *(tensor for stage in stages for tensor in stage.tensors())]
+    return stages if stages and all(_is_dense(tensor) for tensor in tensors) else None
 
 
-def _joined_dtype(tensors: list[Tensor]) -> torch.dtype:
-    dtype = tensors[0].dtype
-    for tensor in tensors[1:]:
-        dtype = torch.promote_types(dtype, tensor.dtype)
-    return dtype
+def uses_batch(norm: BatchNorm1d | None) -> bool:
+    """Whether it normalises by the batch's own moments."""
+    return norm is not None and (norm.training or norm.running_mean is None)
 
 
 def _batch_norm(module: Module) -> BatchNorm1d | None:
@@ -75,9 +72,9 @@ def _batch_norm(module: Module) -> BatchNorm1d | None:
     return module if module.eps > 0 else None
 
 
-def _is_native(tensor: Tensor) -> bool:
+def _is_dense(tensor: Tensor) -> bool:
     """Lazy, sharded and quantised tensors are subclasses."""
-    return type(tensor) in (Tensor, Parameter) and tensor.is_cpu and tensor.layout == torch.strided
+    return type(tensor) in (Tensor, Parameter) and tensor.layout == torch.strided
 
 
 def _is_plain(module: object, *classes: type) -> bool:

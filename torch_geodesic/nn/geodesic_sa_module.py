@@ -12,8 +12,9 @@ from ..ops._search import Select
 from ..surface import Surface, choice
 from ..surface.tracked import built, tracked, untracked
 from ._checks import check_level
+from ._gathered import Gathered
 from ._segment_max import segments_of
-from ._shared_mlp import Gathered, shared_mlp
+from ._shared_mlp import shared_mlp
 
 # Each sampler's metric, and its `method` in the sampling operator.
 SAMPLERS = {
@@ -52,8 +53,6 @@ class GeodesicSAModule(Module):
         >>> x.shape
         torch.Size([25, 64])
     """
-
-    normalize = False  # for a pickled layer that lacks it
 
     def __init__(
         self,

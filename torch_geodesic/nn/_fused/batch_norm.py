@@ -5,12 +5,8 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.nn import BatchNorm1d
 
-from .._native.fused_linear import Operands
-
-
-def uses_batch(norm: BatchNorm1d | None) -> bool:
-    """Whether it normalises by the batch's own moments."""
-    return norm is not None and (norm.training or norm.running_mean is None)
+from .._stages import uses_batch
+from .linear import Operands
 
 
 def coefficients(norm: BatchNorm1d, moments: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
