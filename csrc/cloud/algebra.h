@@ -17,6 +17,8 @@ using Mask = decltype(V{} < V{});
 #define GEODESIC_LOOP
 #endif
 
+#define GEODESIC_INLINE_LAMBDA __attribute__((always_inline))
+
 template <class V>
 GEODESIC_INLINE V smaller(V a, V b) {
   return a < b ? a : b;

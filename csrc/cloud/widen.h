@@ -59,42 +59,71 @@ GEODESIC_INLINE Traits<V> traits_of(const Fit<V>& fit, Mask<V> isolated) {
   return {on_line | in_clump | in_noise ? V{} + 1 : V{}, on_line ? V{} : fit.fullness};
 }
 
-// Finds the nearest narrow point in each sector of a ring in the plane of `along` and `across`.
-// Returns whether those within `bound` surround the centre.
-template <class T, class V, class Index, class Space>
-GEODESIC_INLINE Mask<V> fill_sectors(const Space& space, V bound, const Vector3<V>& along,
-                                     const Vector3<V>& across, Index* slot) {
-  // The squared tangents of 15, 28, 48 and 70 degrees from `along`, which follows a scan line. The
-  // line itself is below the first, and the others let a path leave it at a shallow angle.
-  constexpr T kFirst = T(0.072), kSecond = T(0.283), kThird = T(1.233), kFourth = T(7.55);
-  // The ring leaves out the point's own clump or noise.
-  const V inner = bound * T(0.1), outer = bound * T(2.5);
-  V nearest[kSectors];
-  for (int i = 0; i < kSectors; ++i) nearest[i] = outer, slot[i] = Index{} - 1;
-  space.visit(outer, [&](int other, const Vector3<V>& offset, V squared) {
-    if (!space.is_narrow(other)) return;
-    const V x = offset.dot(along), y = offset.dot(across), xx = x * x, yy = y * y;
-    const auto in_plane = xx + yy > squared * T(0.85);
-    const auto counts = (squared > inner) & (squared < outer) & in_plane & (yy > xx * kFirst);
-    if (!space.any(counts)) return;
-    Index sector = (x < 0 ? Index{} + 4 : Index{}) + (y < 0 ? Index{} + 8 : Index{});
-    sector = yy > xx * kSecond ? sector + 1 : sector;
-    sector = yy > xx * kThird ? sector + 1 : sector;
-    sector = yy > xx * kFourth ? sector + 1 : sector;
-    sector = counts ? sector : Index{} - 1;
-    for (int i = 0; i < kSectors; ++i) {
-      // Two that tie exactly cancel, since the order of the points must not choose between them.
-      const auto wins = (sector == i) & (squared <= nearest[i]);
-      slot[i] = wins ? (squared < nearest[i] ? Index{} + other : Index{} - 1) : slot[i];
-      nearest[i] = wins ? squared : nearest[i];
-    }
-  });
-  // A quadrant's first sector does not count, since a curved line strays into it.
-  V farthest{};
-  for (int i = 0; i < kSectors; i += 4)
-    farthest = larger(farthest, smaller(nearest[i + 1], smaller(nearest[i + 2], nearest[i + 3])));
-  return farthest < bound;
-}
+// A ring around a point, in the plane of `along`, which follows its scan line, and `across`.
+template <class T, class V>
+struct Ring {
+  // The squared tangents of 15, 28, 48 and 70 degrees from `along`, where sectors begin. The line
+  // itself is below the first, and the next let a path leave it at a shallow angle.
+  static constexpr T kFirst = T(0.072), kSecond = T(0.283), kThird = T(1.233), kFourth = T(7.55);
+
+  Vector3<V> along, across;
+  V inner, outer;  // The hole leaves out the point's own clump or noise.
+
+  // Calls `body(slot, x, y, squared)` for the narrow points near the ring. `squared` is `outer`
+  // for one that is not in it, or is less than `tangent` from `along`.
+  template <class Space, class Body>
+  GEODESIC_INLINE void visit(const Space& space, T tangent, Body body) const {
+    space.visit(outer, [&](int slot, const Vector3<V>& offset, V squared) GEODESIC_INLINE_LAMBDA {
+      if (!space.is_narrow(slot)) return;
+      const V x = offset.dot(along), y = offset.dot(across);
+      const V in_plane = x * x + y * y > squared * T(0.85) ? squared : outer;
+      const V aside = y * y > x * x * tangent ? in_plane : outer;
+      body(slot, x, y, squared > inner ? aside : outer);
+    });
+  }
+
+  // Whether each quadrant holds a point. Its first sector does not count, since a curved line
+  // strays into it.
+  template <class Space>
+  GEODESIC_INLINE Mask<V> surrounds(const Space& space) const {
+    V a = outer, b = outer, c = outer, d = outer;
+    visit(space, kSecond, [&](int, V x, V y, V squared) GEODESIC_INLINE_LAMBDA {
+      const V ahead = x < 0 ? outer : squared, behind = x < 0 ? squared : outer;
+      a = y < 0 ? a : smaller(ahead, a), b = y < 0 ? b : smaller(behind, b);
+      c = y < 0 ? smaller(ahead, c) : c, d = y < 0 ? smaller(behind, d) : d;
+    });
+    return larger(larger(a, b), larger(c, d)) < outer;
+  }
+
+  // The nearest point in each sector, or -1.
+  template <class Space, class Index>
+  GEODESIC_INLINE void find_nearest(const Space& space, Index* slots) const {
+    V nearest[kSectors];
+    for (int i = 0; i < kSectors; ++i) nearest[i] = outer, slots[i] = Index{} - 1;
+    visit(space, kFirst, [&](int slot, V x, V y, V squared) GEODESIC_INLINE_LAMBDA {
+      // Nearby centres mostly see a point in the same quadrant, which spares the other three.
+      auto offer = [&](int first, V value) GEODESIC_INLINE_LAMBDA {
+        if (!space.any(value < outer)) return;
+        const V xx = x * x, yy = y * y;
+        const V second = yy > xx * kSecond ? value : outer,
+                third = yy > xx * kThird ? value : outer;
+        const V values[] = {yy > xx * kSecond ? outer : value, yy > xx * kThird ? outer : second,
+                            yy > xx * kFourth ? outer : third, yy > xx * kFourth ? value : outer};
+        for (int i = 0; i < 4; ++i) {
+          // Two that tie exactly cancel, since the points' order must not choose between them.
+          V& best = nearest[first + i];
+          const Index tied = values[i] == best ? Index{} - 1 : slots[first + i];
+          slots[first + i] = values[i] < best ? Index{} + slot : tied;
+          best = smaller(values[i], best);
+        }
+      };
+      if (!space.any(squared < outer)) return;
+      const V above = y < 0 ? outer : squared, under = y < 0 ? squared : outer;
+      offer(0, x < 0 ? outer : above), offer(4, x < 0 ? above : outer);
+      offer(8, x < 0 ? outer : under), offer(12, x < 0 ? under : outer);
+    });
+  }
+};
 
 // No two scaled points are as far apart, squared.
 template <class T>
@@ -115,6 +144,7 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit,
       where(area_of(fit.near) < area_of(fit.all), fit.near, fit.all).principal_axis();
   // The most points in a ball. That is enough for scan lines 50 of their steps apart.
   V most = V{} + 320, points{};
+  Ring<T, V> last{};
   for (V bound = reach * 2; space.any(bound > 0);) {
     const V unit = 1 / square_root(bound);
     Moments<V, 2048> moments;
@@ -135,10 +165,10 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit,
     if (space.any(is_plane)) {
       const Vector3<V> normal = covariance.adjugate().principal_axis();
       const Vector3<V> across = normal.cross(axis).unit();
-      Index slot[kSectors];
-      const auto done =
-          fill_sectors<T>(space, is_plane ? bound : V{}, across.cross(normal), across, slot);
-      for (int i = 0; i < kSectors; ++i) found.slot[i] = done ? slot[i] : found.slot[i];
+      const Ring<T, V> ring{across.cross(normal), across, bound * T(0.1), is_plane ? bound : V{}};
+      const auto done = ring.surrounds(space);
+      last = {where(done, ring.along, last.along), where(done, ring.across, last.across),
+              done ? ring.inner : last.inner, done ? bound * T(2.5) : last.outer};
       found.height = where(done, height_from<T>(covariance), found.height);
       found.reach = done ? bound : found.reach;
       bound = done ? V{} : bound;
@@ -149,6 +179,8 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit,
     const auto is_all = (points >= T(space.size)) | (bound > kDiameter<T>);
     bound = is_thick | is_all ? V{} : bound * 2;
   }
+  // Shallow angles meet the next line only farther out, so this ring is wider.
+  last.find_nearest(space, found.slot);
 }
 
 }  // namespace geodesic

@@ -52,6 +52,8 @@ class CloudTree {
     });
   }
 
+  bool has_normals() const { return normal_; }
+
   const Cloud<T> cloud;
   const int threads;
   Buffer<int32_t> original;  // The first row at each row's position, within its example.

@@ -12,6 +12,7 @@ struct GroupSpace {
   const Tree<T>& tree;
   const Vec<T>* query;
   Distances distances;
+  bool hides;  // Whether normals hide some points.
   const Traits<T>* traits;
   int size;
 
@@ -21,10 +22,12 @@ struct GroupSpace {
     const T *x = tree.columns, *y = x + tree.stride, *z = y + tree.stride;
     tree.walk(
         query, [&](auto node) { return below(tree.box_distances(query, node), bound); },
-        [&](int begin, int end) __attribute__((always_inline)) {
-          for (int slot = begin; slot < end; ++slot)
-            body(slot, {x[slot] - center.x, y[slot] - center.y, z[slot] - center.z},
-                 distances(slot));
+        [&](int begin, int end) GEODESIC_INLINE_LAMBDA {
+          for (int slot = begin; slot < end; ++slot) {
+            const Vector3<Vec<T>> offset{x[slot] - center.x, y[slot] - center.y,
+                                         z[slot] - center.z};
+            body(slot, offset, hides ? distances(slot) : offset.dot(offset));
+          }
         });
   }
   GEODESIC_INLINE bool any(IntVec<T> mask) const { return lanes_of(mask); }
@@ -122,7 +125,8 @@ class TangentBuilder {
   template <class Body>
   GEODESIC_INLINE void with_space(const V* query, IV rows, Body body) const {
     points_.with_distances(example_, query, rows, [&](auto distances) {
-      body(GroupSpace<T, decltype(distances)>{tree_, query, distances, traits_.data(), tree_.size});
+      body(GroupSpace<T, decltype(distances)>{tree_, query, distances, points_.has_normals(),
+                                              traits_.data(), tree_.size});
     });
   }
 
@@ -143,7 +147,7 @@ class TangentBuilder {
     });
     nearest.list(reach, first, candidates(first));
     const Vector3<V> center{query[0], query[1], query[2]};
-    const Fit<V> fit = fit_patch<T>(reach, [&](int j) __attribute__((always_inline)) {
+    const Fit<V> fit = fit_patch<T>(reach, [&](int j) GEODESIC_INLINE_LAMBDA {
       return load_position(listed_slot(candidates(first) + j)) - center;
     });
     const Traits<V> traits = traits_of<T>(fit, isolated);
@@ -158,15 +162,14 @@ class TangentBuilder {
   }
 
   __attribute__((noinline)) void consult_candidates(int group) {
-    auto traits = [&](auto slot) __attribute__((always_inline)) {
+    auto traits = [&](auto slot) GEODESIC_INLINE_LAMBDA {
       const auto quad = load_quads<T>([&](int lane) { return &traits_[slot(lane)].narrow; });
       return Traits<V>{quad[0], quad[1]};
     };
     const int first = group * lanes;
-    const auto [share, widens] =
-        consult<T>(traits(own_slot(group)), [&](int j) __attribute__((always_inline)) {
-          return traits(listed_slot(candidates(first) + j));
-        });
+    const auto [share, widens] = consult<T>(
+        traits(own_slot(group)),
+        [&](int j) GEODESIC_INLINE_LAMBDA { return traits(listed_slot(candidates(first) + j)); });
     for (int lane = 0; lane < lanes; ++lane) widens_[first + lane] = widens[lane] != 0;
     if (!below(share, splat(T(1)))) return;
     const Symmetric3<V> height = load_patch(own_slot(group)).height * share;
@@ -231,11 +234,11 @@ class TangentBuilder {
     V length[kCandidates + kSectors];
     choose_edges<T>(
         load_patch(own_slot(group)), count, mean_reach<T>(reach_sum_, tree_.size), longest_,
-        [&](int j) __attribute__((always_inline)) {
+        [&](int j) GEODESIC_INLINE_LAMBDA {
           const auto slot = listed_slot(j < kCandidates ? near + j : far + (j - kCandidates));
           return Candidate<V>{load_position(slot, row + j) - center, load_patch(slot)};
         },
-        [&](int j, IV is_chosen, V scaled) __attribute__((always_inline)) {
+        [&](int j, IV is_chosen, V scaled) GEODESIC_INLINE_LAMBDA {
           length[j] = scaled * unscale;
           place[j] = sizes;
           sizes = is_chosen ? sizes + 1 : sizes;

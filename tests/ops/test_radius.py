@@ -59,8 +59,9 @@ def test_ball_is_open(device, ops):
 
 def test_complete_graph_gives_the_euclidean_answer(device):
     x, y = rand(11, 3).to(device), rand(40, 3, seed=1).to(device)
+    complete = Surface.from_points(x, k=10)
     for cap in (3, 32):
-        pairs = geodesic_radius(x, y, 0.7, max_num_neighbors=cap)
+        pairs = geodesic_radius(x, y, 0.7, max_num_neighbors=cap, surface=complete)
         assert torch.equal(pairs, euclidean.radius(x, y, 0.7, max_num_neighbors=cap))
 
 

@@ -25,7 +25,7 @@ def test_no_edges(device, nodes):
 
 def test_a_surface_survives_the_round_trip(device):
     pos, batch = rand(300, 3).to(device), batch_of([100, 200]).to(device)
-    built = Surface.from_points(pos, batch)
+    built = Surface.from_points(pos, batch, k=10)  # Its lengths are chords.
     again = Surface.from_edges(pos, built.edge_index, batch).to("cpu")
     for name, tensor in vars(built).items():
         assert torch.equal(getattr(again, name), tensor.cpu())
