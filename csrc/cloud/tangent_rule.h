@@ -83,7 +83,7 @@ struct Traits {
 
 template <class V>
 struct Consensus {
-  V surface_share;  // A factor on `height`: 1 on a surface, and 0 amid a volume.
+  V height_factor;  // 1 on a surface, 0 amid a volume, and more on a wire.
   Mask<V> widens;
 };
 
@@ -97,7 +97,9 @@ GEODESIC_INLINE Consensus<V> consult(const Traits<V>& own, Load traits) {
     fullness += summable<32>(other.fullness);
   }
   const V share = (T(0.7) - fullness * T(1.0 / kCandidates)) * 5;
-  return {smaller(larger(share, V{}), V{} + 1), own.narrow * narrow >= kCandidates / 3};
+  const Mask<V> widens = own.narrow * narrow >= kCandidates / 3;
+  // Unless it is widened, a narrow point is on a wire, whose reach is long for its thickness.
+  return {smaller(larger(share, V{}), V{} + 1) * (widens ? V{} + T(1.6) : V{} + 1), widens};
 }
 
 // The reaches of an example are summed as integers, which no order changes.

@@ -167,12 +167,12 @@ class TangentBuilder {
       return Traits<V>{quad[0], quad[1]};
     };
     const int first = group * lanes;
-    const auto [share, widens] = consult<T>(
+    const auto [factor, widens] = consult<T>(
         traits(own_slot(group)),
         [&](int j) GEODESIC_INLINE_LAMBDA { return traits(listed_slot(candidates(first) + j)); });
     for (int lane = 0; lane < lanes; ++lane) widens_[first + lane] = widens[lane] != 0;
-    if (!below(share, splat(T(1)))) return;
-    const Symmetric3<V> height = load_patch(own_slot(group)).height * share;
+    if (!lanes_of(factor != 1)) return;
+    const Symmetric3<V> height = load_patch(own_slot(group)).height * factor;
     for (int lane = 0; lane < lanes; ++lane) store_height(records_[first + lane], height, lane);
   }
 

@@ -88,7 +88,7 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
     Patch<T>& patch = patches[slot];
     const Consensus<T> consensus =
         consult<T>(traits[slot], [&](int j) { return traits[point.listed(j)]; });
-    patch.height = patch.height * consensus.surface_share;
+    patch.height = patch.height * consensus.height_factor;
     Widened<T, int> found{};
     if (consensus.widens) widen<T>(point, patch.reach, point.fit(patch.reach), found);
     add_to(reach_sums + point.cloud.example, reach_in_units(larger(found.reach, patch.reach)));
