@@ -63,7 +63,7 @@ def test_is_a_sorted_undirected_graph_with_no_edge_below_its_chord(build):
     assert found == {(j, i): length for (i, j), length in found.items()}
     assert ((row * surface.num_nodes + col).diff() > 0).all()
     stretch = surface.length / (surface.pos[row] - surface.pos[col]).norm(dim=1)
-    assert 1 - 1e-6 < stretch.min() <= stretch.max() < 1.35
+    assert 1 - 1e-6 < stretch.min() <= stretch.max() < torch.pi / 2  # That of a half circle.
 
 
 def test_edges_across_a_bend_are_nearer_the_arc_than_their_chords(build):
