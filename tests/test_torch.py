@@ -79,6 +79,22 @@ def test_traces_whole(cloud, given):
         compiled(args[0], x, batch.flip(0), args[3])
 
 
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_a_surface_is_read_and_made_by_hand_in_compiled_code(cloud):
+    def stretched(surface, factor):
+        tensors = surface.pos, surface.ptr, surface.rowptr, surface.col, surface.length * factor
+        return tg.geodesic_knn_graph(
+            cloud[0], 3, cloud[1], surface=Surface(*tensors), return_distance=True
+        )[1]
+
+    surface = Surface.from_points(*cloud)
+    torch.compiler.reset()
+    compiled = torch.compile(stretched, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(surface, torch.tensor(2.0)), 2 * stretched(surface, 1))
+    with pytest.raises(ValueError, match="negative"):
+        compiled(surface, torch.tensor(-1.0))
+
+
 def test_compiles_with_graph_breaks(cloud):
     def model(x, batch):
         centres = tg.geodesic_fps(x, batch, 0.25, random_start=False)

@@ -127,7 +127,7 @@ def test_unsound_tensors_are_refused_and_never_reach_a_surface(device, name, at,
         pickle.loads(damaged)
 
     # Neither of these writes counts up a tensor's version.
-    getattr(surface, name).data[at] = value
+    getattr(surface, name).cpu().numpy()[at] = value
     with torch.inference_mode():
         inferred = Surface.from_points(x, batch)
         getattr(inferred, name)[at] = value

@@ -35,6 +35,12 @@ def assert_same(found, expected):
     torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("weights_only", [True, False])
+def test_a_pickled_surface_opens_whole(weights_only):
+    surface = torch.load(FOLDER / "surface.pt", weights_only=weights_only)
+    assert_same(all_pairs(surface), DISTANCES[0])
+
+
 def test_shapes_and_batches_open_whole(device):
     shapes = [shape.to(device) for shape in data_set()]
     assert_same([all_pairs(Surface.from_data(shape)) for shape in shapes], DISTANCES)

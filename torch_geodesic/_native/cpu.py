@@ -38,6 +38,10 @@ def run(name: str, *args: Any) -> Any:
     return getattr(_kernels, name)(*export(args), torch.get_num_threads())
 
 
+def _export_points(side: Points) -> Any:
+    return to_dlpack(side.pos), None if side.batch is None else to_dlpack(side.batch)
+
+
 class _Host:
     """One call on points. ``csrc/cpu/bindings.cpp`` calls back for errors and for memory."""
 
@@ -50,13 +54,10 @@ class _Host:
 
     def call(self, name: str, surface: Graph | CloudOptions | None, *args: Any) -> list[Tensor]:
         """The tensors that the kernel asked for, in that order."""
-        first, *second = [
-            (to_dlpack(side.pos), None if side.batch is None else to_dlpack(side.batch))
-            for side in self.sides
-        ]
+        first = _export_points(self.sides[0])
+        second = _export_points(self.sides[1]) if len(self.sides) > 1 else None
         graph = tuple(map(to_dlpack, surface)) if isinstance(surface, Graph) else None
-        builds = isinstance(surface, CloudOptions)
-        inputs = first, second[0] if second else None, self.batch_size, graph, builds
+        inputs = first, second, self.batch_size, graph, isinstance(surface, CloudOptions)
         try:
             getattr(_kernels, name)(inputs, *args, self, torch.get_num_threads())
         except MemoryError:
@@ -82,7 +83,7 @@ class _Host:
         return self._keep(pos.new_empty(size, dtype=torch.int32)), self._keep(pos.new_empty(size))
 
     def pairs(self, size: int, with_distance: bool) -> Any:
-        index = self._keep(_LONG.new_empty((2, size)))
+        index = self._keep(_LONG.new_empty(2, size))
         return index, self._keep(self.sides[0].pos.new_empty(size)) if with_distance else None
 
     def samples(self) -> Any:

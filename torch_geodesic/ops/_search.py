@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
 
-from .. import _arguments, _native
+from .. import _arguments
 from .._native import MAX_SIZE, SELECT, Kind, Loop, Search, operators
 from ..surface import choice
 from ..surface.surface import Surface, tensors_of
@@ -53,7 +53,7 @@ def nearest(k: int, cosine: bool = False, kind: Kind = Kind.KNN) -> Search:
             "cosine=True has no geodesic meaning; use torch_geodesic.euclidean.knn, which takes it"
         )
     cap = _arguments.count(k, "k", least=1 if kind is Kind.INTERPOLATION else 0)
-    return Search(float("inf"), cap, _native.Select.NEAREST, Loop.BIPARTITE, kind)
+    return Search(float("inf"), cap, SELECT["nearest"], Loop.BIPARTITE, kind)
 
 
 def search(
@@ -89,7 +89,11 @@ def search(
         metric.tracked,
         bool(return_distance),
         flip,
-        *rule,
+        rule.radius,
+        rule.cap,
+        int(rule.select),
+        int(rule.loop),
+        int(rule.kind),
     )
     return tuple(found) if return_distance else found[0]
 

@@ -30,15 +30,15 @@ def geodesic_fps(
 ) -> Tensor:
     """Samples each example, always taking the point farthest along the surface from those taken.
 
-    A piece of the surface that has no sample yet counts as farthest. Nodes with no edges, such as
-    vertices that no face uses, are taken last.
+    A piece of the surface that has no sample yet counts as farthest. Points that reach no edge of
+    positive length, such as vertices that no face uses, are taken last.
 
     Args:
         x: ``[N, D]`` points, each a node of the surface.
         batch: ``[N]`` sorted example numbers.
         ratio: An example of ``n`` points gives ``ceil(n * ratio)``, and ``k / n`` gives ``k``.
             Give one ratio, or one for each example.
-        random_start: Start at a random point instead of the example's first.
+        random_start: Start at a random point instead of the example's first that reaches an edge.
         batch_size: The number of examples.
         surface: What to measure on. By default, the surface that ``x`` is tracked on, or else
             ``Surface.from_points(x, batch)``.

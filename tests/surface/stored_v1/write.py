@@ -29,3 +29,4 @@ if __name__ == "__main__":
     InMemoryDataset.save(shapes, str(folder / "data_set.pt"))
     torch.save(Batch.from_data_list(shapes).to_dict(), folder / "batch.pt")
     torch.save(distances, folder / "distances.pt")
+    torch.save(Surface.from_data(shapes[0]), folder / "surface.pt")

@@ -34,16 +34,12 @@ def indices(tensor: Tensor, name: str) -> Tensor:
 
 
 def conform(sides: Sequence[Points], graph: Graph | None) -> tuple[list[Points], Graph | None]:
-    """Returns contiguous ``[N, D]`` points of one dtype, after all checks that read no values."""
-    positions = [side.pos for side in sides]
-    if graph is not None:
-        positions.append(graph.pos)
-    dtype = working_dtype(positions)
-    first = _conform_side(sides[0], dtype)
-    conformed = [first]
-    for side in sides[1:]:
-        conformed.append(side := _conform_side(side, dtype))
-        _same_space(first, side.name, side.pos)
+    """One or two sides as contiguous ``[N, D]`` of one dtype. These checks read no values."""
+    dtype = working_dtype((sides[0].pos, sides[-1].pos, (graph or sides[0]).pos))
+    conformed = [first := _conform_side(sides[0], dtype)]
+    if len(sides) > 1:
+        conformed.append(second := _conform_side(sides[1], dtype))
+        _same_space(first, second.name, second.pos)
     if graph is not None:
         _same_space(first, "surface", graph.pos)
         graph = graph_in(dtype, graph)
