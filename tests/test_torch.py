@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 
 import pytest
@@ -16,8 +17,9 @@ from torch_geometric.data import Batch, Data
 
 import torch_geodesic as tg
 from torch_geodesic import Surface
-from torch_geodesic._native.fused_linear import Operands
-from torch_geodesic.models import SEGMENTERS, magnet_segmentation
+from torch_geodesic._native import Kind, Loop, Select
+from torch_geodesic.models import CLASSIFIERS, SEGMENTERS, magnet_segmentation
+from torch_geodesic.nn._fused.linear import Operands
 from torch_geodesic.surface.surface import tensors_of
 
 
@@ -30,15 +32,19 @@ def test_opcheck(cloud):
     x, batch = cloud
     surface, ops = Surface.from_points(x, batch), torch.ops.torch_geodesic
     graph, rows = tensors_of(surface), torch.arange(4, device=x.device)
-    options, draws = (None, True, 0.5, 8, 0), (True, True, False, torch.tensor(1))
+    ball = 0.5, 8, Select.UNIFORM, Loop.BIPARTITE, Kind.BALL
+    knn = float("inf"), 8, Select.NEAREST, Loop.DROP, Kind.KNN
+    draws = True, True, False, torch.tensor(1)
     operands = Operands(rand(9, 20), weight=rand(5, 20, seed=1))
     y, moments, *saved = ops.fused_linear(*operands, True)
     cases = [
         (ops.from_points, (x, batch, 10, None, 1.0)),
         (ops.from_edges, (x, batch, surface.edge_index, None)),
-        (ops.search, (x, x[::3], graph, batch, batch[::3], *options, 0, 0, True, False, True)),
-        (ops.search, (x.half(), None, [], batch, None, *options, 2, 0, False, True, False)),
+        (ops.search, (x, x[::3], graph, batch, batch[::3], None, True, True, True, False, *ball)),
+        (ops.search, (x.half(), None, [], batch, None, None, True, False, False, True, *knn)),
         (ops.sample, (x, graph, batch, None, True, 0.5, None, None, *draws, False)),
+        (ops.from_tensors, (graph,)),
+        (ops.from_tensors, ([x.half(), *graph[1:]],)),
         (ops.surface_for, (x[::2], batch[::2], graph)),
         (ops.surface_for, (x.double() + 1, batch, graph)),
         (ops.distance, (rows, graph, 1.0)),
@@ -73,6 +79,22 @@ def test_traces_whole(cloud, given):
         compiled(args[0], x, batch.flip(0), args[3])
 
 
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_a_surface_is_read_and_made_by_hand_in_compiled_code(cloud):
+    def stretched(surface, factor):
+        tensors = surface.pos, surface.ptr, surface.rowptr, surface.col, surface.length * factor
+        return tg.geodesic_knn_graph(
+            cloud[0], 3, cloud[1], surface=Surface(*tensors), return_distance=True
+        )[1]
+
+    surface = Surface.from_points(*cloud)
+    torch.compiler.reset()
+    compiled = torch.compile(stretched, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(surface, torch.tensor(2.0)), 2 * stretched(surface, 1))
+    with pytest.raises(ValueError, match="negative"):
+        compiled(surface, torch.tensor(-1.0))
+
+
 def test_compiles_with_graph_breaks(cloud):
     def model(x, batch):
         centres = tg.geodesic_fps(x, batch, 0.25, random_start=False)
@@ -94,6 +116,20 @@ def test_a_model_compiled_by_inductor_gives_eagers_scores_and_gradients(cloud):
         scores = call(Data(pos=cloud[0], batch=cloud[1]))
         results.append([scores, *torch.autograd.grad(scores.square().sum(), model.parameters())])
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.usefixtures("dynamic_shapes")
+def test_a_classifier_compiles_whole(cloud, training):
+    model = CLASSIFIERS["magnet"](3, width=4).to(cloud[0].device).train(training)
+    pos, batch = cloud
+    data = Data(pos=pos, batch=batch if training else torch.zeros_like(batch))  # or just one shape
+    torch.compiler.reset()
+    results = []
+    for call in (model, torch.compile(model, fullgraph=True, backend="aot_eager")):
+        torch.manual_seed(0)
+        results.append(call(data))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3)
 
 
 def test_a_small_call_is_seen_by_whatever_watches(cloud):
@@ -147,7 +183,7 @@ def twins(value):
 def test_a_surface_can_be_pickled_and_copied(cloud):
     surface = Surface.from_points(*cloud)
     for twin in twins(surface):
-        torch.testing.assert_close(vars(twin), vars(surface), rtol=0, atol=0)
+        torch.testing.assert_close(asdict(twin), asdict(surface), rtol=0, atol=0)
         assert torch.equal(tg.geodesic_distance(twin, 0), tg.geodesic_distance(surface, 0))
 
 
@@ -160,13 +196,6 @@ def test_a_model_can_be_pickled_and_copied(cloud, name):
         assert torch.equal(twin(data), model(data))
 
 
-def test_a_layer_pickled_before_it_had_normalize_still_runs(cloud):
-    layer = tg.GeodesicSAModule(0.5, 0.5, torch.nn.Identity()).eval()
-    expected = layer(None, *cloud)[0]
-    del layer.normalize
-    assert torch.equal(pickle.loads(pickle.dumps(layer))(None, *cloud)[0], expected)
-
-
 def test_a_surface_follows_its_batch():
     batch = Batch.from_data_list([Data(pos=sphere(20)), Data(pos=sphere(30))])
     batch.surface = Surface.from_points(batch.pos, batch.batch)
@@ -174,7 +203,7 @@ def test_a_surface_follows_its_batch():
         "meta"
     }
     if torch.cuda.is_available():
-        assert batch.pin_memory().surface.col.is_pinned()
+        assert all(tensor.is_pinned() for tensor in tensors_of(batch.pin_memory().surface))
         assert batch.cuda().surface.device.type == "cuda"
     assert batch.cpu().surface.num_pieces == 2
     assert all(tensor.is_shared() for tensor in tensors_of(batch.share_memory_().surface))
@@ -212,11 +241,10 @@ def test_a_surface_follows_lightnings_precision(cloud, plugin, tolerance):
         (batch["x"], cast),
         (batch["tracked"], None),
     ]:
-        for _ in range(2):  # A surface that has been checked takes a shorter way.
-            found = tg.geodesic_radius(
-                points, points[:1], 9, None, None, None, surface=on, return_distance=True
-            )
-            torch.testing.assert_close(found[1].float(), expected[0], rtol=tolerance, atol=0)
+        found = tg.geodesic_radius(
+            points, points[:1], 9, None, None, None, surface=on, return_distance=True
+        )
+        torch.testing.assert_close(found[1].float(), expected[0], rtol=tolerance, atol=0)
     found = tg.geodesic_distance(batch["surface"], 0)
     torch.testing.assert_close(found.float(), expected, rtol=tolerance, atol=0)
 

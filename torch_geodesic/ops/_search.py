@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from torch import Tensor
 
-from .. import _arguments, _native
+from .. import _arguments
 from .._native import MAX_SIZE, SELECT, Kind, Loop, Search, operators
 from ..surface import choice
 from ..surface.surface import Surface, tensors_of
@@ -53,7 +53,7 @@ def nearest(k: int, cosine: bool = False, kind: Kind = Kind.KNN) -> Search:
             "cosine=True has no geodesic meaning; use torch_geodesic.euclidean.knn, which takes it"
         )
     cap = _arguments.count(k, "k", least=1 if kind is Kind.INTERPOLATION else 0)
-    return Search(float("inf"), cap, _native.Select.NEAREST, Loop.BIPARTITE, kind)
+    return Search(float("inf"), cap, SELECT["nearest"], Loop.BIPARTITE, kind)
 
 
 def search(
@@ -78,20 +78,24 @@ def search(
         else:
             metric = metric.for_points(x, batch_x, y)
         x, y = points
-    pairs, distance = operators.search(
-        x,
-        y,
+    found = operators.search(
+        x.detach() if x.requires_grad else x,
+        y.detach() if y is not None and y.requires_grad else y,
         tensors_of(metric.surface),
         batch_x,
         batch_y,
         _arguments.batch_size(batch_size),
         metric.geodesic,
-        rule,
+        metric.tracked,
         bool(return_distance),
         flip,
-        metric.tracked,
+        rule.radius,
+        rule.cap,
+        int(rule.select),
+        int(rule.loop),
+        int(rule.kind),
     )
-    return (pairs, distance) if return_distance else pairs
+    return tuple(found) if return_distance else found[0]
 
 
 def search_graph(
