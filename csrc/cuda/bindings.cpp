@@ -90,7 +90,7 @@ Chosen<T> convert(nb::handle value, As<Chosen<T>>) {
 template <class T>
 EdgeList<T> convert(nb::handle value, As<EdgeList<T>>) {
   return {field<int32_t>(value, 0), field<int64_t>(value, 1), field<int64_t>(value, 2),
-          field<T>(value, 3)};
+          field<int32_t>(value, 3), field<T>(value, 4),       as_status(field<int64_t>(value, 5))};
 }
 
 PointsAtNodes convert(nb::handle value, As<PointsAtNodes>) {
@@ -143,7 +143,6 @@ NB_MODULE(_cuda, module) {
   BIND(list_knn_edges);
   BIND(choose_tangent_edges);
   BIND(list_tangent_edges);
-  BIND(unpack_edges);
   BIND(geodesic_search);
   BIND(euclidean_search);
   BIND(fill_up);

@@ -1,5 +1,5 @@
 // What the threads of a block do together. Every thread must make each of these calls. A block
-// has 1, 2, 4 or 8 whole warps.
+// has 1, 2, 4, 8 or 16 whole warps.
 #pragma once
 
 #include "launch.cuh"
@@ -28,8 +28,8 @@ __device__ inline Best<T> worst() {
 // The start of shared memory. A working set that fits comes after it.
 template <class T>
 struct alignas(16) Header {
-  Best<T> warps[8];
-  unsigned counters[3];
+  Best<T> warps[16];
+  unsigned counters[4];
   int overflowed;
 };
 

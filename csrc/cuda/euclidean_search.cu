@@ -39,7 +39,7 @@ struct EuclideanJob {
       const int64_t place =
           partition_point(end - begin, [&](int64_t i) { return tree.keys[begin + i] < key; });
       const int64_t half = needed + 16, first = begin + (place > half ? place - half : 0);
-      Candidates<T> window{workspace, int(end - begin), workspace.touched, lists.from};
+      Candidates<T> window{workspace, int(end - begin), workspace.touched, workspace.distances};
       const bool fitted = window.collect([&](auto add) {
         strided(first + 2 * half < end ? 2 * half : end - first,
                 [&](int64_t i) { add(int(i), distance_to(tree, at, first + i)); });
@@ -53,7 +53,9 @@ struct EuclideanJob {
     auto enter = [&](int level, int64_t index) {
       const int bits = span_bits(level);
       if (index << bits >= end || (index + 1) << bits <= begin) return;
-      if (!(box_distance(at, box_of(tree, top, level, index), queries.dim) <= bound)) return;
+      if (!(box_distance(at, box_of(tree, top, level, uint32_t(index), queries.dim), queries.dim) <=
+            bound))
+        return;
       const int place = lists.arrivals.add();
       unsigned(place) < workspace.capacity ? void(lists.next[place] = int32_t(index))
                                            : workspace.overflow();
@@ -61,14 +63,13 @@ struct EuclideanJob {
     strided(2, [&](int64_t i) { enter(highest, (begin >> span_bits(highest)) + i); });
     int count = lists.turn();
     for (int level = highest - 1; level >= 0 && unsigned(count) <= workspace.capacity; --level) {
-      __syncthreads();
       strided(int64_t(count) * 4,
               [&](int64_t i) { enter(level, int64_t(lists.queue[i / 4]) * 4 + i % 4); });
       count = lists.turn();
     }
     if (unsigned(count) > workspace.capacity) return true;
 
-    Candidates<T> found{workspace, int(end - begin), workspace.touched, lists.from};
+    Candidates<T> found{workspace, int(end - begin), workspace.touched, workspace.distances};
     const bool fitted = found.collect([&](auto add) {
       strided(int64_t(count) * 8, [&](int64_t i) {
         const int64_t slot = int64_t(lists.queue[i / 8]) * 8 + i % 8;

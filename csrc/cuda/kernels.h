@@ -86,7 +86,8 @@ struct Normals {
   T* roughness;
 };
 
-// The slots that each slot chose, or -1, and their lengths, as `kMostChosen` rows of all slots.
+// The slots that each slot chose, up to a -1, and their lengths, as `kMostChosen` rows of all
+// slots.
 constexpr int kMostChosen = 40;
 template <class T>
 struct Chosen {
@@ -94,13 +95,16 @@ struct Chosen {
   T* lengths;
 };
 
-// An edge is `row << 32 | col`. If `edges` is null, each slot's are counted into `counts`.
-// Otherwise `counts` holds the running totals.
+// If `rowptr` is null, the edges of row i are counted into `degrees[i + 1]`, from zero. Otherwise
+// they are written, in no particular order within a row, and counted back down.
 template <class T>
 struct EdgeList {
   const int32_t* original;  // The first row at each row's position.
-  int64_t *counts, *edges;
-  T* lengths;
+  int64_t* degrees;
+  const int64_t* rowptr;
+  int32_t* col;
+  T* length;
+  Status* status;  // Takes the count of `edges`.
 };
 
 // Where the points of a search or a sample lie on the surface. With null arrays, row i is node i.
@@ -159,10 +163,6 @@ struct Kernels {
   static void choose_tangent_edges(const Queue&, Tree<T> tree, Normals<T> normals,
                                    double max_length, Chosen<T> chosen);
   static void list_tangent_edges(const Queue&, Tree<T> tree, Chosen<T> chosen, EdgeList<T> out);
-  // `edges` are sorted, and `order` leads from there to their `lengths`.
-  static void unpack_edges(const Queue&, const int64_t* edges, const int64_t* order,
-                           const T* lengths, int64_t count, int64_t nodes, int64_t* rowptr,
-                           int32_t* col, T* length);
 
   // search.cu and euclidean_search.cu. `largest` bounds the size of any example. `only` may be
   // null.

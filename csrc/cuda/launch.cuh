@@ -89,10 +89,20 @@ __device__ inline void raise_to(int64_t* at, uint64_t value) {
   atomicMax(reinterpret_cast<unsigned long long*>(at), static_cast<unsigned long long>(value));
 }
 
+template <class T>
+using AtomicBits = std::conditional_t<sizeof(T) == 4, int, long long>;
+
+// For a length that other threads may be lowering.
+template <class T>
+__device__ inline T read_length(T* at) {
+  using Bits = AtomicBits<T>;
+  return bit_cast<T>(atomicMin(reinterpret_cast<Bits*>(at), bit_cast<Bits>(T(INFINITY))));
+}
+
 // Returns whether the length fell.
 template <class T>
 __device__ inline bool lower_to(T* at, T length) {
-  using Bits = std::conditional_t<sizeof(T) == 4, int, long long>;
+  using Bits = AtomicBits<T>;
   return atomicMin(reinterpret_cast<Bits*>(at), bit_cast<Bits>(length)) > bit_cast<Bits>(length);
 }
 

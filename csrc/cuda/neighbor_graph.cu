@@ -1,4 +1,4 @@
-// The graph of cloud/knn_rule.h, and the steps before and after either builder.
+// The graph of cloud/knn_rule.h, and the step before either builder.
 #include "../cloud/knn_rule.h"
 #include "cloud_tree.cuh"
 
@@ -57,7 +57,7 @@ void Kernels<T>::list_knn_edges(const Queue& queue, Tree<T> tree, Normals<T> nor
                                 const T* reach, EdgeList<T> out) {
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
     const CloudTree<T> space(tree, normals, slot);
-    list_edges(space, slot, out, [&](auto add) {
+    list_edges(tree, slot, out, [&](auto add) {
       space.visit(int(slot), reach[slot], [&](int other, T squared) {
         const T length = std::sqrt(squared) * (1 / space.scale);
         if (other != slot) add(slot, other, length);
@@ -65,17 +65,6 @@ void Kernels<T>::list_knn_edges(const Queue& queue, Tree<T> tree, Normals<T> nor
         return true;
       });
     });
-  });
-}
-
-template <class T>
-void Kernels<T>::unpack_edges(const Queue& queue, const int64_t* edges, const int64_t* order,
-                              const T* lengths, int64_t count, int64_t nodes, int64_t* rowptr,
-                              int32_t* col, T* length) {
-  for_each(queue, std::max(count, nodes + 1), [=] __device__(int64_t i) {
-    if (i <= nodes)
-      rowptr[i] = partition_point(count, [&](int64_t edge) { return edges[edge] >> 32 < i; });
-    if (i < count) col[i] = int32_t(edges[i]), length[i] = lengths[order[i]];
   });
 }
 

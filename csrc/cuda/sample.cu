@@ -9,7 +9,7 @@
 namespace geodesic {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 512, kSmallExample = 8 * kThreads;
 
 // Bytes of working set, so that an example's place in scratch follows from the offsets alone.
 struct Footprint {
@@ -43,7 +43,7 @@ struct Gaps {
         gap(memory.take<T>(size)),
         is_stale(memory.take<int32_t>(chunks)),
         stale(memory.take<int32_t>(chunks)),
-        marks(header<T>().counters + 1) {
+        marks(header<T>().counters + 2) {
     strided(size, [&](int64_t slot) { gap[slot] = kInfinity<T>; });
     // In row order this is right as it stands. In any other, the first sample changes every chunk.
     strided(chunks, [&](int64_t chunk) {
@@ -79,7 +79,8 @@ struct Gaps {
   }
 };
 
-template <class T>
+// With `kSmall`, row i is node i and no example has more than `kSmallExample`.
+template <class T, bool kSmall>
 struct GeodesicGaps {
   static constexpr bool kSquared = false;
 
@@ -104,13 +105,13 @@ struct GeodesicGaps {
         sweep(memory, nodes, header<T>().counters) {
     strided(nodes, [&](int64_t node) {
       sweep.label[node] = kInfinity<T>;
-      sweep.queued[node] = 0;
+      sweep.listed_in[node] = 0;
     });
   }
 
   __device__ T gap(int point) const { return gaps.gap[point]; }
 
-  __device__ bool is_small() const { return gaps.size <= 16 * kThreads; }
+  __device__ bool is_small() const { return kSmall || gaps.size <= kSmallExample; }
 
   __device__ void lower(int point, T gap) const {
     gaps.gap[point] = std::fmin(gaps.gap[point], gap);
@@ -118,6 +119,7 @@ struct GeodesicGaps {
   }
 
   __device__ void lower_points_at(int node, T gap) const {
+    if (kSmall) return lower(node - first_row, gap);
     for_each_point_at(in.at_nodes, node, [&](int row) { lower(row - first_row, gap); });
   }
 
@@ -133,9 +135,12 @@ struct GeodesicGaps {
     if (!is_small())
       return gaps.find_widest([&](int slot) { return Best<T>{gaps.gap[slot], slot}; });
     Best<T> best = worst<T>();
-#pragma unroll 4
-    for (int slot = threadIdx.x; slot < gaps.size; slot += kThreads)
+#pragma unroll
+    for (int i = 0; i < kSmallExample / kThreads; ++i) {
+      const int slot = i * kThreads + threadIdx.x;
+      if (slot >= gaps.size) break;
       if (gaps.gap[slot] > best.value) best = {gaps.gap[slot], slot};
+    }
     return best_in_block(best);
   }
 
@@ -153,14 +158,20 @@ struct GeodesicGaps {
     return widest();
   }
 
-  __device__ Best<T> add(int sample) {
-    if (threadIdx.x == 0) {
-      const int row = first_row + sample;
-      sweep.offer((in.at_nodes.node ? in.at_nodes.node[row] : row) - first_node,
-                  gap_at_sample(gap(sample)));
+  // A sample is a stray only if the widest gap was a stray's. Its own edges are relaxed at once,
+  // which saves a round.
+  __device__ Best<T> add(int sample, T widest_gap) {
+    const int row = first_row + sample,
+              node = kSmall || !in.at_nodes.node ? row : in.at_nodes.node[row];
+    const T own = gap_at_sample(widest_gap);
+    Sweep<T>::relax_edges(in.graph, node, own, threadIdx.x, kThreads,
+                          [&](int to, T distance) { sweep.offer(to - first_node, distance); });
+    if (threadIdx.x == kThreads - 1) {
+      lower_to(sweep.label + node - first_node, own);
+      if (!kSmall) lower_points_at(node, own);
       lower(sample, kSampleGap);
     }
-    spread([&](int node, T distance) { lower_points_at(node, distance); });
+    spread([&](int at, T distance) { lower_points_at(at, distance); });
     return widest();
   }
 };
@@ -207,7 +218,7 @@ struct EuclideanGaps {
   __device__ T gap(int point) const { return gaps.gap[slot_of[point]]; }
   __device__ Best<T> start() const { return {kInfinity<T>, 0}; }
 
-  __device__ Best<T> add(int sample) {
+  __device__ Best<T> add(int sample, T) {
     const int own = slot_of[sample], dim = tree.cloud.dim;
     auto at = [&](int axis) { return tree.coordinates[(first + own) * dim + axis]; };
     strided(gaps.chunks, [&](int64_t chunk) {
@@ -232,9 +243,11 @@ __device__ void sample_example(const typename Metric::Input& in, const Sampling&
   clear_header<T>();
   Metric metric(in, example, {memory});
   __syncthreads();
-  for (int step = 0, point = -1; step < count; ++step) {
-    const Best<T> widest = step == 0 ? metric.start() : metric.add(point);
-    point = widest.index;
+  const int64_t first_row = in.points.ptr[example];
+  out += sampling.out_ptr[example];
+  Best<T> widest = metric.start();
+  for (int step = 0;;) {
+    int point = widest.index;
     // Each thread makes one attempt, and the earliest that is accepted counts.
     for (uint64_t tried = 0; is_drawn(sampling, step); tried += blockDim.x) {
       const Attempt mine(sampling, example, step, tried + threadIdx.x, size);
@@ -243,13 +256,16 @@ __device__ void sample_example(const typename Metric::Input& in, const Sampling&
       point = Attempt(sampling, example, step, tried + earliest.index, size).point;
       if (earliest.value > 0) break;
     }
-    if (threadIdx.x == 0) out[sampling.out_ptr[example] + step] = in.points.ptr[example] + point;
+    if (threadIdx.x == 0) out[step] = first_row + point;
+    if (++step == count) return;
+    widest = metric.add(point, widest.value);
   }
 }
 
 template <class T, class Metric>
-__global__ void sample_kernel(typename Metric::Input in, Sampling sampling, Footprint footprint,
-                              int64_t shared_bytes, char* scratch, int64_t* out) {
+__global__ void __launch_bounds__(kThreads, 1)
+    sample_kernel(typename Metric::Input in, Sampling sampling, Footprint footprint,
+                  int64_t shared_bytes, char* scratch, int64_t* out) {
   for (int64_t example = blockIdx.x; example < in.points.examples; example += gridDim.x) {
     if (sampling.out_ptr[example] == sampling.out_ptr[example + 1]) continue;
     const int64_t first_node = in.first_node(example),
@@ -281,8 +297,14 @@ template <class T>
 void Kernels<T>::geodesic_sample(const Queue& queue, Graph<T> graph, int64_t nodes, Cloud<T> points,
                                  int64_t rows, PointsAtNodes at_nodes, Sampling sampling,
                                  int largest, int64_t* out) {
-  run<T, GeodesicGaps<T>>(queue, {points, graph, at_nodes}, sampling,
-                          footprint<T>(Sweep<T>::kBytesPerSlot, 0, 0), nodes, rows, largest, out);
+  const Footprint bytes = footprint<T>(Sweep<T>::kBytesPerSlot, 0, 0);
+  if (!at_nodes.node && largest <= kSmallExample) {
+    run<T, GeodesicGaps<T, true>>(queue, {points, graph, at_nodes}, sampling, bytes, nodes, rows,
+                                  largest, out);
+  } else {
+    run<T, GeodesicGaps<T, false>>(queue, {points, graph, at_nodes}, sampling, bytes, nodes, rows,
+                                   largest, out);
+  }
 }
 
 template <class T>

@@ -41,7 +41,7 @@ struct GeodesicJob {
     // Each point is listed by its own node. For one off the surface, that node is in the table as
     // soon as a neighbour was expanded, since only interpolation has such points and it has no
     // limit.
-    Candidates<T> found{workspace, size, nullptr, workspace.sweep.from};
+    Candidates<T> found{workspace, size, nullptr, workspace.distances};
     auto list_points = [&](T bound) {
       found.point = workspace.sweep.next;
       return found.collect([&](auto add) {

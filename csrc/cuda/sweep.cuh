@@ -7,41 +7,50 @@
 
 namespace geodesic {
 
-// All arrays are by slot or by place in the queue. Between sweeps `queued` is all zero.
+// All arrays are by slot or by place in the queue. A round takes one barrier: while the threads
+// expand `queue`, they list in `next` the nodes whose labels fall.
 template <class T>
 struct Sweep {
-  T *label, *from;
-  int32_t *queued, *queue, *next;
-  Tally arrivals;
+  T* label;
+  uint32_t* listed_in;  // The last round that listed each slot. It starts at zero.
+  int32_t *queue, *next;
+  // Rounds take turns with two counters, since a slow thread may still be reading the last one.
+  Tally arrivals, earlier;
+  uint32_t round = 1;
 
   static constexpr int kWideFront = 256;
-  static constexpr size_t kBytesPerSlot = 2 * sizeof(T) + 3 * sizeof(int32_t);
+  static constexpr size_t kBytesPerSlot = sizeof(T) + 3 * sizeof(int32_t);
 
-  __device__ Sweep(Arena& memory, int64_t slots, unsigned* counter)
+  // Takes two `counters`.
+  __device__ Sweep(Arena& memory, int64_t slots, unsigned* counters)
       : label(memory.take<T>(slots)),
-        from(memory.take<T>(slots)),
-        queued(memory.take<int32_t>(slots)),
+        listed_in(memory.take<uint32_t>(slots)),
         queue(memory.take<int32_t>(slots)),
         next(memory.take<int32_t>(slots)),
-        arrivals(counter) {}
+        arrivals(counters),
+        earlier(counters + 1) {}
+
+  __device__ void list(int slot) const {
+    if (atomicExch(listed_in + slot, round) != round) next[arrivals.add()] = slot;
+  }
 
   __device__ void offer(int slot, T distance) const {
-    if (lower_to(label + slot, distance) && atomicExch(queued + slot, 1) == 0)
-      next[arrivals.add()] = slot;
+    if (lower_to(label + slot, distance)) list(slot);
   }
 
-  // Waits for the offers, makes the nodes that fell the queue, and returns their number. `next` and
-  // `from` are then free for other use until `expand`.
+  // Waits for the offers, makes the nodes that fell the queue, and returns their number. `next` is
+  // then free for other use until `expand`.
   __device__ int turn() {
     __syncthreads();
-    int32_t* const fallen = next;
-    next = queue;
-    queue = fallen;
-    return arrivals.take();
+    const int count = arrivals.take();
+    exchange(queue, next);
+    exchange(arrivals, earlier);
+    ++round;
+    return count;
   }
 
-  // Calls `settle(node, distance)` for each queued node, and `relax(neighbor, distance)` along the
-  // edges of those within `bound`. Labels are copied first, so none is read while it may change.
+  // Calls `settle(node, distance)` for each queued node within `bound`, and `relax(neighbor,
+  // distance)` along its edges. A label may fall while it is read, but is then queued again.
   template <class NodeOf, class Settle, class Relax>
   __device__ void expand(const Graph<T>& graph, int count, T bound, NodeOf node_of, Settle settle,
                          Relax relax) const {
@@ -50,34 +59,44 @@ struct Sweep {
       cut = front_cut(count, [&](int64_t i) { return label[queue[i]]; });
       __syncthreads();
     }
-    strided(count, [&](int i) {
-      const int slot = queue[i];
-      if ((from[i] = label[slot]) > cut) return;
-      queued[slot] = 0;
-      settle(queue[i] = node_of(slot), from[i]);
-    });
-    __syncthreads();
-    // A team of threads takes each node, and the fewer the nodes, the larger the teams.
-    const unsigned size = count, threads = blockDim.x;
-    const int team_bits = size <= threads / 32   ? 5
-                          : size <= threads / 16 ? 4
-                          : size <= threads / 8  ? 3
-                                                 : 2;
-    const int team = 1 << team_bits, member = threadIdx.x & (team - 1);
+    // A team within a warp takes each node. The fewer the nodes, the larger the teams.
+    const int fitting = __clz(count - 1) - __clz(blockDim.x - 1);
+    const int team_bits = fitting < 2 ? 2 : fitting > 5 ? 5 : fitting, team = 1 << team_bits;
+    const int member = threadIdx.x & (team - 1), in_warp = threadIdx.x % 32 >> team_bits;
 #pragma unroll 1
-    for (int i = threadIdx.x >> team_bits; i < count; i += threads >> team_bits) {
-      const int node = queue[i];
-      const T distance = from[i];
-      if (distance > cut && member == 0) next[arrivals.add()] = node;  // Still a slot.
-      if (distance > cut || distance > bound) continue;
-      const int64_t first = graph.rowptr[node];
-      const int degree = int(graph.rowptr[node + 1] - first);
-      const int32_t* const col = graph.col + first;
-      const T* const length = graph.length + first;
-#pragma unroll 1
-      for (int edge = member; edge < degree; edge += team)
-        relax(col[edge], distance + length[edge]);
+    for (int i = threadIdx.x >> team_bits; i - in_warp < count; i += blockDim.x >> team_bits) {
+      int node = -1;
+      T distance = 0;
+      if (member == 0 && i < count) {
+        const int slot = queue[i];
+        distance = read_length(label + slot);
+        if (distance > cut) {
+          list(slot);
+        } else if (distance <= bound) {
+          settle(node = node_of(slot), distance);
+        }
+      }
+      node = __shfl_sync(~0u, node, 0, team);
+      distance = __shfl_sync(~0u, distance, 0, team);
+      if (node >= 0) relax_edges(graph, node, distance, member, team, relax);
     }
+  }
+
+  template <class Relax>
+  __device__ static void relax_edges(const Graph<T>& graph, int node, T distance, int member,
+                                     int team, Relax relax) {
+    const int64_t end = graph.rowptr[node + 1];
+#pragma unroll 1
+    for (int64_t edge = graph.rowptr[node] + member; edge < end; edge += team)
+      relax(graph.col[edge], distance + graph.length[edge]);
+  }
+
+ private:
+  template <class Item>
+  __device__ static void exchange(Item& a, Item& b) {
+    const Item held = a;
+    a = b;
+    b = held;
   }
 };
 

@@ -10,7 +10,7 @@ static_assert(kMostChosen == kCandidates + kSectors);
 // One point, as the `Space` of widen.h, with its list in `Chosen`.
 template <class T>
 struct PointSpace {
-  const CloudTree<T> cloud;
+  const CloudTree<T, 3> cloud;
   const int center, size;
   const Traits<T>* const traits;
   int32_t* const list;
@@ -56,11 +56,11 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
   Patch<T>* const patches = scratch_for<Patch<T>>(queue, tree.rows);
   Traits<T>* const traits = scratch_for<Traits<T>>(queue, tree.rows);
   int64_t* const reach_sums = scratch_for<int64_t>(queue, tree.cloud.examples);
-  fill_bytes(queue, reach_sums, 0, tree.cloud.examples * sizeof(int64_t));
 
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
     const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
     if (point.is_repeat()) return;
+    if (slot == point.cloud.begin) reach_sums[point.cloud.example] = 0;
     const T reach = candidate_reach(point.cloud, point.center);
     int count = 0;
     point.cloud.visit(point.center, reach, [&](int other, T squared) {
@@ -93,6 +93,7 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
     const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
     if (point.is_repeat()) return;
     const T scale = point.cloud.scale;
+    int count = 0;  // The chosen move to places in the list that have been read.
     choose_edges<T>(
         patches[slot], kMostChosen, mean_reach<T>(reach_sums[point.cloud.example], point.size),
         T(max_length) * scale,
@@ -100,9 +101,11 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
           return Candidate<T>{point.offset(point.listed(j)), patches[point.listed(j)]};
         },
         [&](int j, bool is_chosen, T length) {
-          if (!is_chosen) point.listed(j) = -1;
-          chosen.lengths[j * tree.rows + slot] = length * (1 / scale);
+          if (!is_chosen) return;
+          point.listed(count) = point.listed(j);
+          chosen.lengths[count++ * tree.rows + slot] = length * (1 / scale);
         });
+    if (count < kMostChosen) point.listed(count) = -1;
   });
 }
 
@@ -110,16 +113,16 @@ template <class T>
 void Kernels<T>::list_tangent_edges(const Queue& queue, Tree<T> tree, Chosen<T> chosen,
                                     EdgeList<T> out) {
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
-    list_edges(CloudTree<T>(tree, {}, slot), slot, out, [&](auto add) {
-      for (int j = 0; j < kMostChosen; ++j) {
-        const int other = chosen.slots[j * tree.rows + slot];
-        if (other < 0) continue;
+    auto chosen_by = [&](int64_t by, int j) {
+      return j < kMostChosen ? chosen.slots[j * tree.rows + by] : -1;
+    };
+    list_edges(tree, slot, out, [&](auto add) {
+      for (int j = 0, other; (other = chosen_by(slot, j)) >= 0; ++j) {
         const T length = chosen.lengths[j * tree.rows + slot];
         add(slot, other, length);
-        bool is_mutual = false;
-        for (int k = 0; k < kMostChosen; ++k)
-          is_mutual |= chosen.slots[k * tree.rows + other] == slot;
-        if (!is_mutual) add(other, slot, length);
+        int k = 0, back;
+        while ((back = chosen_by(other, k)) >= 0 && back != slot) ++k;
+        if (back < 0) add(other, slot, length);  // It will not add this itself.
       }
     });
   });

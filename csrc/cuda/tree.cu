@@ -2,6 +2,59 @@
 
 namespace geodesic {
 
+namespace {
+
+constexpr int kLevelsAtOnce = 5, kBoxThreads = 256;
+
+GEODESIC_INLINE int64_t boxes_at(int64_t rows, int level) {
+  return (rows + (int64_t(1) << span_bits(level)) - 1) >> span_bits(level);
+}
+
+// Bounds the box's children. At level 0 those are points, which it first copies to their slots.
+template <class T>
+__device__ void fill_box(const Tree<T>& tree, const int32_t* original, int level, int64_t index) {
+  const int dim = tree.cloud.dim, top = level_for(tree.rows), fan = level ? 4 : 8;
+  const int64_t below = level ? boxes_at(tree.rows, level - 1) : tree.rows;
+  const int64_t first = index * fan, last = first + fan < below ? first + fan : below;
+  for (int64_t slot = first, example = -1; level == 0 && slot < last; ++slot) {
+    if (example < 0 || slot == tree.cloud.ptr[example + 1]) example = tree.cloud.example_of(slot);
+    const int64_t row = tree.order[slot];
+    const T scale = original && original[row] != row ? T(NAN) : scale_of<T>(tree.bounds, example);
+    for (int axis = 0; axis < dim; ++axis)
+      tree.coordinates[slot * dim + axis] = tree.cloud.point(row)[axis] * scale;
+  }
+  T* const box = box_of(tree, top, level, uint32_t(index), dim);
+  for (int axis = 0; axis < dim; ++axis) {
+    T low = kInfinity<T>, high = -kInfinity<T>;  // fmin and fmax pass over NaN.
+    for (int64_t child = first; child < last; ++child) {
+      const T* from = level ? box_of(tree, top, level - 1, uint32_t(child), dim)
+                            : tree.coordinates + child * dim;
+      low = std::fmin(low, from[axis]);
+      high = std::fmax(high, from[level ? dim + axis : axis]);
+    }
+    box[axis] = low;
+    box[dim + axis] = high;
+  }
+}
+
+// A block takes a box of level `base` for each thread, and then the levels that those make up.
+template <class T>
+__global__ void boxes_kernel(Status* status, Tree<T> tree, const int32_t* original, int base) {
+  if (is_stopped(status)) return;
+  const int top = level_for(tree.rows);
+  for (int64_t group = blockIdx.x; group * kBoxThreads < boxes_at(tree.rows, base);
+       group += gridDim.x)
+    for (unsigned level = base, width = kBoxThreads; width > 0 && int(level) <= top;
+         ++level, width /= 4) {
+      const int64_t index = group * width + threadIdx.x;
+      if (threadIdx.x < width && index < boxes_at(tree.rows, level))
+        fill_box(tree, original, level, index);
+      __syncthreads();
+    }
+}
+
+}  // namespace
+
 int64_t tree_boxes(int64_t rows) { return ((int64_t(4) << 2 * level_for(rows)) - 1) / 3; }
 
 template <class T>
@@ -39,32 +92,10 @@ void Kernels<T>::morton_keys(const Queue& queue, Cloud<T> cloud, int64_t rows,
 
 template <class T>
 void Kernels<T>::build_tree(const Queue& queue, Tree<T> tree, const int32_t* original) {
-  const int dim = tree.cloud.dim, top = level_for(tree.rows);
-  for_each(queue, tree.rows, [=] __device__(int64_t slot) {
-    const int64_t row = tree.order[slot];
-    const T scale = scale_of<T>(tree.bounds, tree.cloud.example_of(row));
-    for (int axis = 0; axis < dim; ++axis)
-      tree.coordinates[slot * dim + axis] =
-          original && original[row] != row ? T(NAN) : tree.cloud.point(row)[axis] * scale;
-  });
-  int64_t below = tree.rows;
-  for (int level = 0; level <= top; ++level) {
-    const int fan = level == 0 ? 8 : 4;
-    const int64_t boxes = (below + fan - 1) / fan;
-    for_each(queue, boxes * dim, [=] __device__(int64_t i) {
-      const int64_t index = i / dim, axis = i % dim;
-      T low = kInfinity<T>, high = -kInfinity<T>;  // fmin and fmax pass over NaN.
-      for (int64_t child = index * fan; child < (index + 1) * fan && child < below; ++child) {
-        const T* from =
-            level ? box_of(tree, top, level - 1, child) : tree.coordinates + child * dim;
-        low = std::fmin(low, from[axis]);
-        high = std::fmax(high, from[level ? dim + axis : axis]);
-      }
-      T* box = box_of(tree, top, level, index);
-      box[axis] = low;
-      box[dim + axis] = high;
-    });
-    below = boxes;
+  const int top = level_for(tree.rows);
+  for (int base = 0; base <= top; base += kLevelsAtOnce) {
+    const int64_t blocks = (boxes_at(tree.rows, base) + kBoxThreads - 1) / kBoxThreads;
+    launch(queue, boxes_kernel<T>, {blocks, kBoxThreads, 0}, queue.status, tree, original, base);
   }
 }
 

@@ -18,8 +18,9 @@ GEODESIC_INLINE int level_for(int64_t points) {
 
 // Levels are stored from the top down, each with room for four times the boxes of the one above.
 template <class T>
-__device__ inline T* box_of(const Tree<T>& tree, int top, int level, int64_t index) {
-  return tree.boxes + (((int64_t(1) << 2 * (top - level)) - 1) / 3 + index) * 2 * tree.cloud.dim;
+__device__ inline T* box_of(const Tree<T>& tree, int top, int level, uint32_t index, int dim) {
+  const uint32_t above = 0x55555555u & ((1u << 2 * (top - level)) - 1);
+  return tree.boxes + uint64_t(above + index) * uint32_t(2 * dim);
 }
 
 // Unsigned integers in the order of the numbers that they stand for, all above zero.

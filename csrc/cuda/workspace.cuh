@@ -12,22 +12,24 @@ namespace geodesic {
 template <class T>
 struct Workspace {
   uint32_t capacity;  // A power of two.
+  T* distances;       // For the job's own use.
   Sweep<T> sweep;
   int32_t *node, *touched;
   Tally claims, finds;
   uint32_t hash_factor = 1, hash_shift = 0;
 
-  static constexpr size_t kBytesPerSlot = Sweep<T>::kBytesPerSlot + 2 * sizeof(int32_t);
+  static constexpr size_t kBytesPerSlot = sizeof(T) + Sweep<T>::kBytesPerSlot + 2 * sizeof(int32_t);
 
   __device__ Workspace(Arena memory, uint32_t capacity)
       : capacity(capacity),
+        distances(memory.take<T>(capacity)),
         sweep(memory, capacity, header<T>().counters),
         node(memory.take<int32_t>(capacity)),
         touched(memory.take<int32_t>(capacity)),
-        claims(header<T>().counters + 1),
-        finds(header<T>().counters + 2) {
+        claims(header<T>().counters + 2),
+        finds(header<T>().counters + 3) {
     clear_header<T>();
-    strided(capacity, [&](uint32_t slot) { clear(int(slot)); });
+    strided(capacity, [&](uint32_t slot) { clear(int(slot)), sweep.listed_in[slot] = 0; });
     __syncthreads();
   }
 
@@ -38,41 +40,49 @@ struct Workspace {
     hash_shift = fits ? 0 : __clz(capacity) + 1;
   }
 
-  template <class Read>
-  __device__ int probe(int wanted, Read read) const {
-    const uint32_t start = wanted * hash_factor >> hash_shift;
+  // Calls `found(slot)` for the first slot that `is_free_or_own`. Returns whether there was one.
+  template <class Test, class Found>
+  __device__ bool probe(int wanted, Test is_free_or_own, Found found) const {
+    uint32_t slot = (wanted * hash_factor >> hash_shift) & (capacity - 1);
 #pragma unroll 1
-    for (uint32_t tries = 0; tries < 32; ++tries) {
-      const int slot = int((start + tries) & (capacity - 1)), held = read(slot);
-      if (held < 0 || held == wanted) return slot;
-    }
-    return -1;
+    for (int tries = 0; !is_free_or_own(slot); slot = (slot + 1) & (capacity - 1))
+      if (++tries == 32) return false;
+    found(slot);
+    return true;
   }
 
   __device__ void offer(int wanted, T distance) const {
-    const int slot = probe(wanted, [&](int at) {
-      const int held = atomicCAS(node + at, -1, wanted);
-      if (held < 0) touched[claims.add()] = at;
-      return held;
-    });
-    slot < 0 ? overflow() : sweep.offer(slot, distance);
+    auto claim = [&](uint32_t slot) {
+      const int held = atomicCAS(node + slot, -1, wanted);
+      if (held == wanted) return true;
+      if (held < 0) touched[claims.add()] = slot;
+      return held < 0;
+    };
+    if (!probe(wanted, claim, [&](uint32_t slot) { sweep.offer(slot, distance); })) overflow();
   }
 
   __device__ T label_of(int wanted) const {
-    const int slot = probe(wanted, [&](int at) { return node[at]; });
-    return slot < 0 ? kInfinity<T> : sweep.label[slot];
+    T label = kInfinity<T>;
+    probe(
+        wanted, [&](uint32_t slot) { return node[slot] < 0 || node[slot] == wanted; },
+        [&](uint32_t slot) { label = sweep.label[slot]; });
+    return label;
   }
 
   // Sweeps from what was offered. `narrow()` runs between rounds and returns the distance beyond
   // which nothing need be expanded.
   template <class Narrow>
   __device__ void spread(const Graph<T>& graph, T limit, Narrow narrow) {
-    for (int count; (count = sweep.turn()) > 0 && !overflowed();)
+    for (int count; (count = sweep.turn()) > 0 && !overflowed();) {
+      const T bound = narrow();
+      __syncthreads();
+      // The read of a cell is atomic because other threads are probing it.
       sweep.expand(
-          graph, count, narrow(), [&](int slot) { return node[slot]; }, [](int, T) {},
+          graph, count, bound, [&](int slot) { return atomicOr(node + slot, 0); }, [](int, T) {},
           [&](int to, T distance) {
             if (distance < limit) offer(to, distance);
           });
+    }
   }
 
   __device__ void overflow() const { atomicExch(&header<T>().overflowed, 1); }
@@ -93,7 +103,6 @@ struct Workspace {
   __device__ void clear(int slot) const {
     node[slot] = -1;
     sweep.label[slot] = kInfinity<T>;
-    sweep.queued[slot] = 0;
   }
 };
 

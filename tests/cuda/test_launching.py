@@ -9,18 +9,18 @@ import pytest
 import torch
 import workload
 from clouds import batch_of, sphere
-from torch.profiler import ProfilerActivity, profile
+from torch.profiler import ProfilerActivity, profile, record_function
 
-from torch_geodesic import Surface, geodesic_knn, geodesic_knn_interpolate, geodesic_radius
+from torch_geodesic import Surface, geodesic_fps, geodesic_knn, geodesic_radius
 from torch_geodesic._native import cpu, operators
-from torch_geodesic._native.cuda import launcher
+from torch_geodesic._native.cuda import calls, launcher
 
 # These operators wait for the device to learn a value or a size.
 WAITING = ("_local_scalar_dense", "nonzero", "unique", "equal", "masked_select", "bincount")
 # These launch nothing.
 FREE = {
     *("detach", "empty", "new_empty", "resolve_conj", "resolve_neg", "select", "slice"),
-    *("split_with_sizes", "to", "unbind", "view"),
+    *("split_with_sizes", "to", "unbind", "view", "on_host"),
 }
 
 
@@ -30,6 +30,17 @@ def is_outermost(event):
     while parent is not None and parent.name in ("aten::item", "aten::is_nonzero"):
         parent = parent.cpu_parent
     return event.name.startswith("aten::") and not (parent and parent.name.startswith("aten::"))
+
+
+def operators_of(call):
+    """Their names. Under emulation all tensors are on the CPU, so work on the host is marked."""
+    marked = record_function("aten::on_host")(calls._plan_on_host)
+    with (
+        patch.object(calls, "_plan_on_host", marked),
+        profile(activities=[ProfilerActivity.CPU]) as trace,
+    ):
+        call()
+    return [each.name.removeprefix("aten::") for each in trace.events() if is_outermost(each)]
 
 
 def count_waits(gpu, name, call):
@@ -43,19 +54,17 @@ def count_waits(gpu, name, call):
                 torch.cuda.set_sync_debug_mode("default")
         return sum("called a synchronizing" in str(each.message) for each in caught)
     fetches = Mock(side_effect=torch.Tensor.tolist)
-    tolist = patch.object(torch.Tensor, "tolist", lambda tensor: fetches(tensor))
-    with tolist, profile(activities=[ProfilerActivity.CPU]) as trace:
-        call()
-    others = [e for e in trace.events() if any(w in e.name for w in WAITING) and is_outermost(e)]
-    return fetches.call_count + len(others) - ("fps" in name)  # The seed is a CPU tensor.
+    with patch.object(torch.Tensor, "tolist", lambda tensor: fetches(tensor)):
+        others = [each for each in operators_of(call) if any(w in each for w in WAITING)]
+    return fetches.call_count + len(others) - ("fps" in name)  # It also reads a tensor on the host.
 
 
 def test_no_call_waits_more_than_twice(gpu):
     scene = workload.scene_of(sphere(200), sphere(90)).to(gpu.device)
     with gpu.active():
-        calls, edges = workload.calls(scene), scene.surface().edge_index
-        calls["edges"] = lambda: Surface.from_edges(scene.pos, edges, scene.batch)
-        waits = {name: count_waits(gpu, name, call) for name, call in calls.items()}
+        named, edges = workload.calls(scene), scene.surface().edge_index
+        named["edges"] = lambda: Surface.from_edges(scene.pos, edges, scene.batch)
+        waits = {name: count_waits(gpu, name, call) for name, call in named.items()}
     assert set(waits.values()) == {1, 2}, waits
 
 
@@ -63,27 +72,26 @@ def count_launches(call):
     """Our kernels and memsets, and torch's operators that are not views or allocations."""
     ours = ctypes.c_int64.in_dll(ctypes.CDLL(emulation.LIBRARY), "emulator_launches")
     before = ours.value
-    with profile(activities=[ProfilerActivity.CPU]) as trace:
-        call()
-    outermost = [each.name for each in trace.events() if is_outermost(each)]
-    return ours.value - before + sum(name.removeprefix("aten::") not in FREE for name in outermost)
+    theirs = [name for name in operators_of(call) if name not in FREE]
+    return ours.value - before + len(theirs)
 
 
 @pytest.mark.skipif(not emulation.LIBRARY, reason="needs tests/emulator/run.sh")
 @pytest.mark.parametrize(
-    ("name", "launches", "waits"),
-    [("radius", 5, 1), ("knn", 5, 1), ("interpolate", 12, 1)],
+    ("name", "launches"), [("radius", 5), ("knn", 5), ("fps", 4), ("bare radius", 19)]
 )
-def test_launches_and_waits_of_ordinary_calls(gpu, name, launches, waits):
+def test_an_ordinary_call_has_few_launches_and_one_wait(gpu, name, launches):
     x, batch = torch.cat([sphere(700), sphere(300)]), batch_of([700, 300])
     y, batch_y, surface = x[::8].clone(), batch[::8].clone(), Surface.from_points(x, batch)
     call = {
         "radius": lambda: geodesic_radius(x, y, 0.5, batch, batch_y, surface=surface),
         "knn": lambda: geodesic_knn(x, y, 16, batch, batch_y, surface=surface),
-        "interpolate": lambda: geodesic_knn_interpolate(y, y, x, batch_y, batch, surface=surface),
+        "fps": lambda: geodesic_fps(x, batch, 0.02, surface=surface, seed=0),
+        "bare radius": lambda: geodesic_radius(x, y, 0.5, batch, batch_y),
     }[name]
     with gpu.active():
-        assert (count_launches(call), count_waits(gpu, name, call)) == (launches, waits)
+        assert count_launches(call) - (name == "fps") == launches  # The seed is made on the host.
+        assert count_waits(gpu, name, call) == 1
 
 
 def test_memory_does_not_grow_as_queries_times_points(gpu):

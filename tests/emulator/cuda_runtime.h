@@ -11,6 +11,7 @@
 #define __global__
 #define __device__
 #define __shared__
+#define __launch_bounds__(threads, blocks)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define CUDART_VERSION 13000
 
@@ -95,6 +96,7 @@ cudaError_t cudaLaunchKernel(Kernel* kernel, dim3 grid, dim3 block, void** args,
 #define __syncthreads_count(holds) emulator::count_at_barrier(holds, __LINE__)
 
 inline void __syncwarp() { emulator::exchange_in_warp(0); }
+inline int __ffs(int value) { return __builtin_ffs(value); }
 inline int __clz(int value) { return value ? __builtin_clz(value) : 32; }
 
 inline int __reduce_max_sync(unsigned, int value) {
@@ -104,12 +106,18 @@ inline int __reduce_max_sync(unsigned, int value) {
 }
 
 template <class Item>
-Item __shfl_xor_sync(unsigned, Item value, int lane_mask) {
+Item __shfl_sync(unsigned, Item value, int lane, int width = 32) {
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof value);
-  bits = emulator::exchange_in_warp(bits)[(threadIdx.x ^ lane_mask) % 32];
+  const int source = threadIdx.x % 32 / width * width + lane % width;
+  bits = emulator::exchange_in_warp(bits)[source];
   memcpy(&value, &bits, sizeof value);
   return value;
+}
+
+template <class Item>
+Item __shfl_xor_sync(unsigned mask, Item value, int lane_mask) {
+  return __shfl_sync(mask, value, threadIdx.x ^ lane_mask);
 }
 
 #define EMULATOR_ATOMIC(name, result)                                               \

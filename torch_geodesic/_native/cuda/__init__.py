@@ -1,6 +1,1 @@
-"""The CUDA back end. ``cpu.py`` has the same functions and gives the same results."""
-
-from .inputs import prepare
-from .operators import chords, distance, sample, search
-
-__all__ = ["chords", "distance", "prepare", "sample", "search"]
+"""The CUDA back end. ``calls.py`` has the functions of ``cpu.py``, and gives the same results."""

@@ -27,9 +27,9 @@ class Inputs:
     def __init__(
         self,
         given: Sequence[Points],
-        batch_size: int | None,
-        surface: Graph | CloudOptions | None,
-        dense: int,
+        batch_size: int | None = None,
+        surface: Graph | CloudOptions | None = None,
+        dense: int = 0,
     ) -> None:
         self._given, self._batch_size, self._dense = given, batch_size, dense
         self._options = surface if isinstance(surface, CloudOptions) else None
@@ -45,7 +45,9 @@ class Inputs:
 
     def _queue(self, room: int) -> None:
         given, options = self._given, self._options
-        if self.surface is not None and self.surface.ptr.size(0) <= room:
+        if options:
+            self.surface = None
+        elif self.surface is not None and self.surface.ptr.size(0) <= room:
             self.surface = self.surface._replace(ptr=with_examples(self.surface.ptr, room))
         graph, has_nodes = self.surface, self.surface is not None or options is not None
         # Without a surface, queries are only compared with the points.
@@ -55,14 +57,16 @@ class Inputs:
         is_listed = has_nodes and own != 0
 
         # One memset clears everything.
-        parts = [2 * STATUS_WORDS, size, rows * is_listed, *[room] * len(given)]
+        parts = [2 * (room + 1 + STATUS_WORDS), size, rows * is_listed, *[room] * len(given)]
         zeros = given[0].pos.new_zeros(sum(parts), dtype=torch.int32)
-        status, cells, head, *differs = zeros.split_with_sizes(parts)
-        self.status = status.view(torch.long)
+        words, cells, head, *differs = zeros.split_with_sizes(parts)
+        # The points' `ptr` lies just before the status, so that one copy can bring both.
+        self._words = words.view(torch.long)
+        ptr, self.status = self._words.split_with_sizes([room + 1, STATUS_WORDS])
         self.run = run = Launcher(given[0].pos, self.status)
         self.queued = [
             Input(
-                Cloud(each.pos, run.empty(room + 1, torch.long)),
+                Cloud(each.pos, run.empty(room + 1, torch.long) if i else ptr),
                 each.pos.size(0),
                 each.batch,
                 differs[i] if each.is_position and i != own else None,
@@ -83,16 +87,31 @@ class Inputs:
         self._builder = None
         if options and (original := self.queued[self._dense].node) is not None:
             self._builder = GraphBuilder(run, nodes, original, options)
+            if self._builder.most_edges is not None:
+                self.surface, self._builder = self._builder.finish(self._builder.most_edges), None
 
     def fetch(self) -> Status:
         """Waits for everything that is queued."""
         return Status.of(fetch(self.status[:FETCHED_WORDS]))
 
+    def offsets(self) -> list[int]:
+        """The points' ``ptr``. It comes with the first wait, unless it has spare examples."""
+        size = self.queued[0].cloud.ptr.size(0)
+        if size == self._examples + 1:
+            words = fetch(self._words[: size + FETCHED_WORDS])
+            if not self._accept(Status.of(words[size:])).stop:
+                return words[:size]
+        self.wait()
+        return fetch(self.queued[0].cloud.ptr)
+
     def wait(self) -> Status:
         """The first time, this waits, raises for faults and completes a bare cloud's surface."""
-        if self._status is not None:
-            return self._status
-        status, given = self.fetch(), self._given
+        while self._status is None:
+            self._accept(self.fetch())
+        return self._status
+
+    def _accept(self, status: Status) -> Status:
+        given = self._given
         for each, report in zip(given, status.reports, strict=False):
             last = report.examples - 1
             found = validate.count_examples(each, report.faults, last, self._batch_size)
@@ -101,7 +120,7 @@ class Inputs:
             validate.comparable(given)
         if status.stop:  # There are more examples than there was room for.
             self._queue(self._examples)
-            return self.wait()
+            return status
         if misses := status.reports[self._dense].misses:
             raise OffSurfaceError(len(given[self._dense].pos) - misses)
         if self._builder is not None:
@@ -114,16 +133,3 @@ class Inputs:
 
     def _trimmed(self, record: _Batched) -> _Batched:
         return record._replace(ptr=record.ptr[: self._examples + 1])
-
-    @property
-    def clouds(self) -> list[Cloud]:
-        self.wait()
-        return [each.cloud for each in self.queued]
-
-    @property
-    def graph(self) -> Graph | None:
-        self.wait()
-        return self.surface
-
-
-prepare = Inputs

@@ -1,13 +1,12 @@
-"""The launches of each operator."""
+"""The launches of radius, kNN and interpolation."""
 
 import torch
 from torch import Tensor
 
 from .. import validate
-from ..records import Cloud, Graph, Kind, Loop, Sampling, Search, Select
+from ..records import Cloud, Kind, Loop, Search, Select
 from .inputs import Inputs
-from .launcher import Launcher
-from .records import SPAN_COUNT_BITS, Pass, PointsAtNodes, Results, Status
+from .records import SPAN_COUNT_BITS, Pass, Results, Status
 from .tree import build_tree
 
 # Up to this cap a search runs once, into padded rows. Above it, it runs once to count and once to
@@ -15,12 +14,6 @@ from .tree import build_tree
 _WIDEST_PADDING = 128
 _NEAREST_NODE = Search(float("inf"), 1, Select.NEAREST, Loop.BIPARTITE, Kind.KNN)
 _ONE_PASS = Pass()
-
-
-def chords(pos: Tensor, source: Tensor, target: Tensor) -> Tensor:
-    out = pos.new_empty(len(source))
-    Launcher(pos)("chords", Cloud(pos, source.new_empty(1)), source, target, len(out), out)
-    return out
 
 
 class _Search:
@@ -103,7 +96,9 @@ def _quotas(rule: Search, points: Cloud, queries: Cloud) -> Tensor:
     return quotas.repeat_interleave(queries.ptr.diff(), output_size=len(queries.pos))
 
 
-def search(inputs: Inputs, rule: Search, with_distance: bool, flip: bool) -> tuple[Tensor, Tensor]:
+def find_pairs(
+    inputs: Inputs, rule: Search, with_distance: bool, flip: bool
+) -> tuple[Tensor, Tensor]:
     job = _Search(inputs, rule, with_distance)
     results, status = job.count()
     if status.unserved:
@@ -121,22 +116,3 @@ def search(inputs: Inputs, rule: Search, with_distance: bool, flip: bool) -> tup
     out, distance = run.empty((2, pairs), torch.long), run.empty(pairs * with_distance)
     run("compact", results, job.rows, pairs, flip, rule.kind == Kind.INTERPOLATION, out, distance)
     return out, distance
-
-
-def sample(inputs: Inputs, sampling: Sampling, total: int) -> Tensor:
-    (points,), graph, status = inputs.clouds, inputs.graph, inputs.wait()
-    run = inputs.run
-    out = run.empty(total, torch.long)
-    if graph is None:
-        run("euclidean_sample", build_tree(run, points), sampling, status.largest, out)
-    else:
-        at_nodes = inputs.at_nodes if status.reports[0].differs else PointsAtNodes()
-        args = points, len(points.pos), at_nodes, sampling, status.largest, out
-        run("geodesic_sample", graph, len(graph.pos), *args)
-    return out
-
-
-def distance(graph: Graph, source: Tensor, limit: float, width: int) -> Tensor:
-    out = graph.pos.new_full((len(source), width), torch.inf)
-    Launcher(out)("distance", graph, source, len(source), limit, out, width)
-    return out
