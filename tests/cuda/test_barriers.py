@@ -35,6 +35,7 @@ def everything():
     yield lambda: {
         "fill": tg.geodesic_knn_graph(x[:200], 9, surface=pieces),
         "strays": tg.geodesic_fps(x[:200], ratio=1.0, surface=pieces, seed=0),
+        "some strays": tg.geodesic_fps(x[1:200:3], ratio=1.0, surface=pieces, seed=0),
     }
 
 

@@ -78,7 +78,7 @@ def count_launches(call):
 
 @pytest.mark.skipif(not emulation.LIBRARY, reason="needs tests/emulator/run.sh")
 @pytest.mark.parametrize(
-    ("name", "launches"), [("radius", 5), ("knn", 5), ("fps", 4), ("bare radius", 19)]
+    ("name", "launches"), [("radius", 5), ("knn", 5), ("fps", 4), ("bare radius", 17)]
 )
 def test_an_ordinary_call_has_few_launches_and_one_wait(gpu, name, launches):
     x, batch = torch.cat([sphere(700), sphere(300)]), batch_of([700, 300])
@@ -107,7 +107,7 @@ def test_memory_does_not_grow_as_queries_times_points(gpu):
     assert pairs.size(1) > 2000
     *others, scratch, _ = sorted(sizes)  # Counting and filling each reserve a fixed budget.
     assert scratch <= 256 << 20
-    assert sum(others) < 1000 * len(x)
+    assert sum(others) < 1200 * len(x)  # Half of it is room for the most edges that there can be.
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
