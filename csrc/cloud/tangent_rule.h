@@ -48,6 +48,7 @@ struct Fit {
   Symmetric3<V> near, all;  // Covariances with unit trace, or NaN if there are too few candidates.
   Symmetric3<V> height;
   V near_weight;
+  V copies;    // How many candidates are all but copies of the point, if they stand out; else 0.
   V fullness;  // Near 1 amid a volume, and near 0 on a surface or at the rim of a volume.
 };
 
@@ -57,20 +58,32 @@ GEODESIC_INLINE Fit<V> fit_patch(V reach, Offset offset) {
   const V unit = 1 / square_root(reach);
   // Only the nearer half shapes the plane, since the others may belong to another sheet.
   Moments<V, 32> near, all;
+  V within[4] = {};  // The candidates within a third of the way out, a sixth, and so on.
   GEODESIC_LOOP
   for (int j = 0; j < kCandidates; ++j) {
     const Vector3<V> to = offset(j) * unit;
     const V squared = to.dot(to), inside = 1 - squared * T(1.85);
     near.add(to, (squared > 0) & (inside > 0) ? inside * inside : V{});
     all.add(to, squared > 0);
+    for (int i = 0; i < 4; ++i)
+      within[i] = squared < T(1.0 / (9 << 2 * i)) ? within[i] + 1 : within[i];
   }
   const Symmetric3<V> close = near.scatter(), spread = all.scatter();
   const V fullness = 27 * (spread * (1 / all.second.trace())).determinant();
+  // Copies are a core that holds far more than the shell around it.
+  V copies{};
+  for (int i = 1; i < 4; ++i) {
+    const V core = within[i] - (kCandidates - all.weight), shell = within[i - 1] - within[i];
+    copies = core >= 2 * shell + 3 ? core : copies;
+  }
   // One point or none has no spread but rounding.
   const auto is_known = close.trace() > T(1e-4);
   const Symmetric3<V> covariance = close * (is_known ? 1 / close.trace() : V{} + T(NAN));
-  return {covariance, spread.with_unit_trace(),
-          where(is_known, height_from<T>(covariance), Symmetric3<V>{}), near.weight,
+  return {covariance,
+          spread.with_unit_trace(),
+          where(is_known, height_from<T>(covariance), Symmetric3<V>{}),
+          near.weight,
+          copies,
           fullness > 0 ? fullness : V{}};
 }
 
@@ -79,6 +92,7 @@ template <class V>
 struct Traits {
   V narrow;  // 1 if its candidates span no surface, else 0.
   V fullness;
+  V clump;  // The size of the clump of near-copies that it is in, or 0.
 };
 
 template <class V>

@@ -1,13 +1,14 @@
 // A point on a scan line, in a clump of near-copies or amid noise spends its candidates on that
 // line, clump or noise. Such a narrow point widens its ball until the points in it form a plane and
 // other narrow points surround it there. It then also chooses the nearest in each direction. A wire
-// or the rim of a sheet is never surrounded, and stays as it is.
+// or the rim of a sheet is never surrounded, and stays as it is. Clumps among other clumps stop
+// at about eight of them, plane or not.
 //
 // These functions read a back end's tree through a `Space`:
 //   visit(bound, body)  calls `body(slot, offset, squared)`, in any order, for at least the points
 //                       with `squared < bound`. The body may lower the bound. `squared` may be NaN.
 //   any(mask)           whether the mask holds for any of the points being handled
-//   is_narrow(slot)     that point's `Traits::narrow`
+//   traits(slot)        that point's `Traits`
 //   size                the number of distinct points in the example
 #pragma once
 
@@ -25,16 +26,23 @@ GEODESIC_INLINE V clump_bound(V reach) {
   return reach * 12;
 }
 
+template <class V>
+struct Isolation {
+  Mask<V> is_isolated;
+  V clump;  // Its size, or 0 if the few points go on outwards, as those of a rod do.
+};
+
 // `seen` is a count of points within `clump_bound` that the caller has at hand, or zero.
 template <class T, class V, class Space>
-GEODESIC_INLINE Mask<V> is_isolated(const Space& space, V reach, V seen) {
-  V bound = seen < T(kLargestClump) ? clump_bound(reach) : V{}, count{};
-  if (space.size <= 2 * kLargestClump || !space.any(bound > 0)) return reach < 0;
+GEODESIC_INLINE Isolation<V> find_isolation(const Space& space, V reach, V seen) {
+  V bound = seen < T(kLargestClump) ? clump_bound(reach) : V{}, count{}, inner{};
+  if (space.size <= 2 * kLargestClump || !space.any(bound > 0)) return {reach < 0, V{}};
   space.visit(bound, [&](int, const Vector3<V>&, V squared) {
     count = squared < bound ? count + 1 : count;
+    inner = squared * 2 < bound ? inner + 1 : inner;
     bound = count < T(kLargestClump) ? bound : V{};
   });
-  return bound > 0;
+  return {bound > 0, (bound > 0) & (count < inner * T(1.2)) ? count : V{}};
 }
 
 // Of a covariance with unit trace: 0 on a line and 1/4 on a disc.
@@ -52,11 +60,13 @@ GEODESIC_INLINE V volume_of(const Symmetric3<V>& covariance) {
 constexpr double kLineArea = 0.1;
 
 template <class T, class V>
-GEODESIC_INLINE Traits<V> traits_of(const Fit<V>& fit, Mask<V> isolated) {
+GEODESIC_INLINE Traits<V> traits_of(const Fit<V>& fit, const Isolation<V>& isolation) {
   const auto on_line = smaller(area_of(fit.near), area_of(fit.all)) < T(kLineArea);
-  const auto in_clump = isolated | (fit.near_weight > 7);  // On a surface it is about 4.
+  const V clump = larger(isolation.clump, fit.copies > 0 ? fit.copies + 1 : V{});
+  // `near_weight` is about 4 on a surface.
+  const auto in_clump = isolation.is_isolated | (clump > 0) | (fit.near_weight > 7);
   const auto in_noise = volume_of(fit.near) > T(0.06) + T(1.2) * volume_of(fit.all);
-  return {on_line | in_clump | in_noise ? V{} + 1 : V{}, on_line ? V{} : fit.fullness};
+  return {on_line | in_clump | in_noise ? V{} + 1 : V{}, on_line ? V{} : fit.fullness, clump};
 }
 
 // A ring around a point, in the plane of `along`, which follows its scan line, and `across`.
@@ -68,27 +78,29 @@ struct Ring {
 
   Vector3<V> along, across;
   V inner, outer;  // The hole leaves out the point's own clump or noise.
+  V strict;        // 1, or 0 to take points off the plane and along the line too.
 
   // Calls `body(slot, x, y, squared)` for the narrow points near the ring. `squared` is `outer`
   // for one that is not in it, or is less than `tangent` from `along`.
   template <class Space, class Body>
   GEODESIC_INLINE void visit(const Space& space, T tangent, Body body) const {
     space.visit(outer, [&](int slot, const Vector3<V>& offset, V squared) GEODESIC_INLINE_LAMBDA {
-      if (!space.is_narrow(slot)) return;
+      if (space.traits(slot).narrow == 0) return;
       const V x = offset.dot(along), y = offset.dot(across);
-      const V in_plane = x * x + y * y > squared * T(0.85) ? squared : outer;
-      const V aside = y * y > x * x * tangent ? in_plane : outer;
+      const V in_plane = x * x + y * y > squared * T(0.85) * strict ? squared : outer;
+      const V aside = y * y >= x * x * (tangent * strict) ? in_plane : outer;
       body(slot, x, y, squared > inner ? aside : outer);
     });
   }
 
-  // Whether each quadrant holds a point. Its first sector does not count, since a curved line
-  // strays into it.
+  // Whether each quadrant holds a point in its middle two sectors. A line along either axis strays
+  // into the outer two.
   template <class Space>
   GEODESIC_INLINE Mask<V> surrounds(const Space& space) const {
     V a = outer, b = outer, c = outer, d = outer;
     visit(space, kSecond, [&](int, V x, V y, V squared) GEODESIC_INLINE_LAMBDA {
-      const V ahead = x < 0 ? outer : squared, behind = x < 0 ? squared : outer;
+      const V value = y * y > x * x * kFourth ? outer : squared;
+      const V ahead = x < 0 ? outer : value, behind = x < 0 ? value : outer;
       a = y < 0 ? a : smaller(ahead, a), b = y < 0 ? b : smaller(behind, b);
       c = y < 0 ? smaller(ahead, c) : c, d = y < 0 ? smaller(behind, d) : d;
     });
@@ -138,48 +150,58 @@ struct Widened {
 
 // `found` starts as zeros.
 template <class T, class V, class Index, class Space>
-GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit,
+GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit, V clump,
                            Widened<V, Index>& found) {
   const Vector3<V> axis =
       where(area_of(fit.near) < area_of(fit.all), fit.near, fit.all).principal_axis();
-  // The most points in a ball. That is enough for scan lines 50 of their steps apart.
-  V most = V{} + 320, points{};
+  // The most points in a ball: enough for scan lines 50 of their steps apart, and more for clumps.
+  const V most = smaller(clump * 40 + 320, V{} + 2000), one = V{} + 1;
+  const V beyond_clump = clump > kCandidates ? reach * 6 : reach;
   Ring<T, V> last{};
-  for (V bound = reach * 2; space.any(bound > 0);) {
+  for (V bound = clump > 0 ? reach : reach * 2; space.any(bound > 0);) {
     const V unit = 1 / square_root(bound);
     Moments<V, 2048> moments;
-    space.visit(bound, [&](int, const Vector3<V>& offset, V squared) {
+    V clumped{}, sites{};
+    space.visit(bound, [&](int slot, const Vector3<V>& offset, V squared) GEODESIC_INLINE_LAMBDA {
       const auto inside = squared < bound;
       if (!space.any(inside)) return;
       moments.add(where(inside, offset * unit, Vector3<V>{}), inside);
+      const T size = space.traits(slot).clump;
+      clumped = inside ? clumped + T(size > 0) : clumped;
+      sites = inside ? sites + summable<2048>(size > 0 ? 1 / size : T(1)) : sites;
       bound = moments.weight > most ? V{} : bound;
     });
-    // A ball that gained nothing holds one clump, and it takes about 20 to surround that.
-    const auto is_clump = (moments.weight == points) & (points <= T(kLargestClump));
-    most = is_clump ? larger(most, points * 20) : most;
-    points = moments.weight;
-
+    const V points = moments.weight;
     const Symmetric3<V> covariance = moments.scatter().with_unit_trace();
     const V area = area_of(covariance), volume = volume_of(covariance);
     const auto is_plane = (bound > 0) & (area > T(kLineArea)) & (volume < 5 * area * area);
-    if (space.any(is_plane)) {
+    // Clumps among clumps are the points of a coarser cloud, which need not be flat.
+    const auto is_coarse = (bound > 0) & (clump > 0) & (sites >= 8) & (clumped * 3 > points);
+    if (space.any(is_plane | is_coarse)) {
       const Vector3<V> normal = covariance.adjugate().principal_axis();
-      const Vector3<V> across = normal.cross(axis).unit();
-      const Ring<T, V> ring{across.cross(normal), across, bound * T(0.1), is_plane ? bound : V{}};
-      const auto done = ring.surrounds(space);
-      last = {where(done, ring.along, last.along), where(done, ring.across, last.across),
-              done ? ring.inner : last.inner, done ? bound * T(2.5) : last.outer};
-      found.height = where(done, height_from<T>(covariance), found.height);
+      const Vector3<V> across = normal.cross(axis).unit(), along = across.cross(normal);
+      const Ring<T, V> ring{along, across, bound * T(0.1), is_plane ? bound : V{}, one};
+      const auto is_surrounded = ring.surrounds(space);
+      const auto done = is_surrounded | is_coarse;
+      // Shallow angles meet the next line only farther out, so the last ring is wider.
+      last = {where(done, along, last.along), where(done, across, last.across),
+              is_surrounded ? ring.inner
+              : is_coarse   ? beyond_clump
+                            : last.inner,
+              is_surrounded ? bound * T(2.5)
+              : is_coarse   ? bound
+                            : last.outer,
+              is_surrounded ? one : last.strict};
+      found.height = where(is_surrounded, height_from<T>(covariance), found.height);
       found.reach = done ? bound : found.reach;
       bound = done ? V{} : bound;
     }
-    // A thick ball, unless it is a clump, will not flatten by growing. Points that normals hide are
-    // never counted, so the bound itself must end the search too.
-    const auto is_thick = (volume > T(0.2)) & (points > 56) & (is_clump == 0);
+    // A thick ball will not flatten by growing. Points that normals hide are never counted, so the
+    // bound itself must end the search too.
+    const auto is_thick = (volume > T(0.2)) & (points > 56) & (clump == 0);
     const auto is_all = (points >= T(space.size)) | (bound > kDiameter<T>);
     bound = is_thick | is_all ? V{} : bound * 2;
   }
-  // Shallow angles meet the next line only farther out, so this ring is wider.
   last.find_nearest(space, found.slot);
 }
 

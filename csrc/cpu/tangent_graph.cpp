@@ -13,7 +13,7 @@ struct GroupSpace {
   const Vec<T>* query;
   Distances distances;
   bool hides;  // Whether normals hide some points.
-  const Traits<T>* traits;
+  const Traits<T>* all_traits;
   int size;
 
   template <class Body>
@@ -31,7 +31,7 @@ struct GroupSpace {
         });
   }
   GEODESIC_INLINE bool any(IntVec<T> mask) const { return lanes_of(mask); }
-  bool is_narrow(int slot) const { return traits[slot].narrow > 0; }
+  const Traits<T>& traits(int slot) const { return all_traits[slot]; }
 };
 
 // For one example.
@@ -139,23 +139,23 @@ class TangentBuilder {
   __attribute__((noinline)) void fit(int group, NearestPoints<T>& nearest) {
     const int first = group * lanes;
     V query[3], reach;
-    IV isolated;
+    Isolation<V> isolation;
     tree_.load_group(group, query);
     with_space(query, tree_.group_rows(group), [&](const auto& space) {
       reach = nearest.find(tree_, query, space.distances);
-      isolated = is_isolated<T>(space, reach, nearest.seen_within(clump_bound(reach)));
+      isolation = find_isolation<T>(space, reach, nearest.seen_within(clump_bound(reach)));
     });
     nearest.list(reach, first, candidates(first));
     const Vector3<V> center{query[0], query[1], query[2]};
     const Fit<V> fit = fit_patch<T>(reach, [&](int j) GEODESIC_INLINE_LAMBDA {
       return load_position(listed_slot(candidates(first) + j)) - center;
     });
-    const Traits<V> traits = traits_of<T>(fit, isolated);
+    const Traits<V> traits = traits_of<T>(fit, isolation);
     int64_t sum = 0;
     for (int lane = 0; lane < lanes; ++lane) {
       store_height(records_[first + lane], fit.height, lane);
       records_[first + lane].reach = reach[lane];
-      traits_[first + lane] = {traits.narrow[lane], traits.fullness[lane]};
+      traits_[first + lane] = {traits.narrow[lane], traits.fullness[lane], traits.clump[lane]};
       sum += first + lane < tree_.size ? reach_in_units(reach[lane]) : 0;
     }
     reach_sum_.fetch_add(sum, std::memory_order_relaxed);
@@ -164,7 +164,7 @@ class TangentBuilder {
   __attribute__((noinline)) void consult_candidates(int group) {
     auto traits = [&](auto slot) GEODESIC_INLINE_LAMBDA {
       const auto quad = load_quads<T>([&](int lane) { return &traits_[slot(lane)].narrow; });
-      return Traits<V>{quad[0], quad[1]};
+      return Traits<V>{quad[0], quad[1], quad[2]};
     };
     const int first = group * lanes;
     const auto [factor, widens] = consult<T>(
@@ -196,8 +196,9 @@ class TangentBuilder {
     const Fit<V> fit = fit_patch<T>(reach, [&](int j) {
       return load_position([&](int lane) { return candidates(slot(lane))[j]; }) - center;
     });
+    const V clump = load_quads<T>([&](int lane) { return &traits_[slot(lane)].narrow; })[2];
     Widened<V, IV> found{};
-    with_space(query, rows, [&](const auto& space) { widen<T>(space, reach, fit, found); });
+    with_space(query, rows, [&](const auto& space) { widen<T>(space, reach, fit, clump, found); });
     int64_t gain = 0;
     for (int lane = 0; lane < count; ++lane) {
       if (found.reach[lane] == 0) continue;
@@ -265,7 +266,7 @@ class TangentBuilder {
   // These four are by slot.
   Buffer<Record> records_;
   Buffer<int32_t> candidates_;
-  Buffer<Traits<T>> traits_;  // One longer, since a quad spans two.
+  Buffer<Traits<T>> traits_;  // One longer, since a quad is longer than one.
   Buffer<bool> widens_;
   Rows<T> chosen_;
   Buffer<std::array<int32_t, kSectors>> sectors_;

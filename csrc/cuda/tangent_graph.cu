@@ -12,7 +12,7 @@ template <class T>
 struct PointSpace {
   const CloudTree<T> cloud;
   const int center, size;
-  const Traits<T>* const traits;
+  const Traits<T>* const all_traits;
   int32_t* const list;
 
   __device__ PointSpace(const Tree<T>& tree, Normals<T> normals, int64_t slot,
@@ -20,7 +20,7 @@ struct PointSpace {
       : cloud(tree, normals, slot),
         center(int(slot)),
         size(cloud.size()),
-        traits(traits),
+        all_traits(traits),
         list(lists + slot) {}
 
   __device__ bool is_repeat() const { return cloud.is_repeat(center); }
@@ -45,7 +45,7 @@ struct PointSpace {
     });
   }
   __device__ bool any(bool holds) const { return holds; }
-  __device__ bool is_narrow(int slot) const { return traits[slot].narrow > 0; }
+  __device__ const Traits<T>& traits(int slot) const { return all_traits[slot]; }
 };
 
 __device__ inline void add_to(int64_t* sum, int64_t term) {
@@ -79,7 +79,7 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
     while (count < kMostChosen) point.listed(count++) = point.center;
     const Fit<T> fit = point.fit(reach);
     patches[slot] = {fit.height, reach};
-    traits[slot] = traits_of<T>(fit, is_isolated<T>(point, reach, T(0)));
+    traits[slot] = traits_of<T>(fit, find_isolation<T>(point, reach, T(0)));
   });
 
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
@@ -90,7 +90,8 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
         consult<T>(traits[slot], [&](int j) { return traits[point.listed(j)]; });
     patch.height = patch.height * consensus.height_factor;
     Widened<T, int> found{};
-    if (consensus.widens) widen<T>(point, patch.reach, point.fit(patch.reach), found);
+    if (consensus.widens)
+      widen<T>(point, patch.reach, point.fit(patch.reach), traits[slot].clump, found);
     add_to(reach_sums + point.cloud.example, reach_in_units(larger(found.reach, patch.reach)));
     if (found.reach == 0) return;
     patch.height = found.height;

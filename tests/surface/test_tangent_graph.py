@@ -121,6 +121,13 @@ def test_resampled_and_jittered_clouds_stay_whole(build, sites, points, jitter):
     assert error_on_sphere(surface, 0.5, 2) < 0.05
 
 
+@pytest.mark.parametrize(("copies", "jitter"), [(8, 0.001), (8, 0.005), (30, 0.001)])
+def test_resampled_thin_shapes_stay_whole(build, copies, jitter):
+    sites = GeneratedParts("Chair", split="test", num_shapes=1, num_points=128)[0].pos
+    pos = sites[(rand(128 * copies) * 128).long()]
+    assert build(pos + jitter * noise(*pos.shape)).num_pieces == 1
+
+
 @pytest.mark.parametrize("most", [2, 12])
 def test_clumps_of_unequal_size_do_not_join_close_sheets(build, most):
     sites = torch.cat([grid(20, 20, 0, 0.2), grid(20, 20, 4, 0.2, seed=1)])
@@ -152,10 +159,11 @@ def test_closer_wires_meet_only_at_their_ends(build, gap):
     assert ((row[row % 2 != col % 2] // 2 - 49.5).abs() > 35).all()
 
 
-def test_the_legs_of_a_chair_stay_apart(build):
+@pytest.mark.parametrize("points", [80, 160, 250, 400])
+def test_the_legs_of_a_chair_stay_apart(build, points):
     corners = [(0, 0.3 * y, 0.3 * z) for y in (0, 1) for z in (0, 1)]
-    legs = [rod(80, 0.02, seed=i) + torch.tensor(corner) for i, corner in enumerate(corners)]
-    row, col = build(torch.cat(legs)).edge_index // 80
+    legs = [rod(points, 0.02, seed=i) + torch.tensor(corner) for i, corner in enumerate(corners)]
+    row, col = build(torch.cat(legs)).edge_index // points
     assert torch.equal(row, col)
 
 

@@ -56,7 +56,8 @@ class GeodesicKNNGraph(Transform):
     """PyG's ``KNNGraph`` along ``Surface.from_data(data)``: sets ``data.edge_index``.
 
     ``force_undirected`` adds the reverse of every edge, and ``include_distance`` is as in
-    :class:`GeodesicRadiusGraph`. The other arguments are those of :func:`geodesic_knn_graph`.
+    :class:`GeodesicRadiusGraph`. With it, unreachable neighbours are left out, so that no attribute
+    is infinite. The other arguments are those of :func:`geodesic_knn_graph`.
     """
 
     def __init__(
@@ -89,6 +90,9 @@ class GeodesicKNNGraph(Transform):
             surface=surface,
             return_distance=self.include_distance,
         )
+        if self.include_distance:
+            reachable = found[1].isfinite()
+            found = found[0][:, reachable], found[1][reachable]
         if self.force_undirected:
             edges = found if self.include_distance else (found,)
             found = to_undirected(*edges, num_nodes=len(data.pos), reduce="min")
