@@ -314,7 +314,7 @@ def _attribute(name: str) -> Any:
         if (value.dtype, value.device) != (own.dtype, own.device) or not torch.equal(value, own):
             surface.__setstate__({**surface.__getstate__(), name: value})
 
-    return property(read, assign)
+    return property(read, assign, doc=f"A copy of the surface's ``{name}``.")
 
 
 for _name in Graph._fields:
