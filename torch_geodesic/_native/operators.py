@@ -34,6 +34,7 @@ from .records import (
 
 _library = torch.library.Library("torch_geodesic", "DEF")
 _DEFAULT_GRAPH = CloudOptions()
+_Tensors = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]  # A `Graph`, as a schema can state it.
 
 
 def register(kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
@@ -82,14 +83,14 @@ def _measure(
     return _measure(name, sides, dense, batch_size, geodesic, graph, False, *options)
 
 
-def _own_copy(graph: Graph) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+def _own_copy(graph: Graph) -> _Tensors:
     # A surface must not move with the caller's tensor, or a stale one could not be recognised.
     return graph._replace(pos=graph.pos.clone(), ptr=graph.ptr.clone())[:]
 
 
 def _from_points(
     pos: Tensor, batch: Tensor | None, k: int, normal: Tensor | None, max_length: float
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+) -> _Tensors:
     side = validate.conform_cloud(pos, batch)
     sides = [side]
     if normal is not None:
@@ -107,7 +108,7 @@ def _from_points(
 
 def _from_edges(
     pos: Tensor, batch: Tensor | None, edge_index: Tensor, length: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+) -> _Tensors:
     side = validate.conform_cloud(pos, batch)
     return _own_copy(graph_from_edges(_backend(pos), side, edge_index, length))
 
@@ -127,7 +128,7 @@ from_points = register(_from_points, _fake_surface)
 from_edges = register(_from_edges, _fake_surface)
 
 
-def _from_tensors(surface: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+def _from_tensors(surface: Sequence[Tensor]) -> _Tensors:
     return validate.graph(Graph(*surface))[:]
 
 
@@ -151,9 +152,7 @@ def _are_nodes(side: Points, graph: Graph) -> bool:
     return True
 
 
-def _surface_for(
-    pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]
-) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+def _surface_for(pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]) -> _Tensors:
     """``surface`` if the points are nodes of it, and otherwise an estimate from them."""
     own = validate.conform_cloud(pos, batch)
     backend, graph = _backend(pos), None

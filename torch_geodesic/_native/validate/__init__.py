@@ -1,45 +1,4 @@
 """Every check on tensors, and the errors that they raise."""
 
-from .inputs import (
-    all_in_range,
-    bad_ratio,
-    bounds,
-    comparable,
-    conform,
-    conform_cloud,
-    count_examples,
-    first_without_source,
-    graph_in,
-    has_sources,
-    in_range,
-    indices,
-    off_surface,
-    off_tracked_surface,
-    per_example,
-    ratios,
-    same_device,
-    working_dtype,
-)
-from .surface import graph
-
-__all__ = [
-    "all_in_range",
-    "bad_ratio",
-    "bounds",
-    "comparable",
-    "conform",
-    "conform_cloud",
-    "count_examples",
-    "first_without_source",
-    "graph",
-    "graph_in",
-    "has_sources",
-    "in_range",
-    "indices",
-    "off_surface",
-    "off_tracked_surface",
-    "per_example",
-    "ratios",
-    "same_device",
-    "working_dtype",
-]
+from .inputs import *  # noqa: F403
+from .surface import graph as graph
