@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import checks, cpu, memory, soundness
+from . import cpu, memory, validate
 from .records import Cloud, Graph, Points
 
 _builder = import_module("._mesh", __package__)
 
-JOIN = ("none", "parts", "all")
-BRIDGE = ("none", "shortest", "all", "objects")
+JOIN = {"none": 0, "parts": 1, "all": 2}
+BRIDGE = {"none": 0, "shortest": 1, "all": 2, "objects": 3}
 
 
 class MeshSettings(NamedTuple):
-    """``Options`` of ``csrc/mesh/build.h``. ``join`` and ``bridge`` index the tuples above."""
+    """``Options`` of ``csrc/mesh/build.h``. ``join`` and ``bridge`` are the codes above."""
 
     tolerance: float
     join: int
@@ -35,8 +35,8 @@ def conform_faces(face: Tensor, num_vertices: int) -> Tensor:
         transposed = face.dim() == 2 and face.size(1) == 3
         remedy = "pass face.t()" if transposed else "split polygons into triangles, one a column"
         raise ValueError(f"'face' must have shape [3, F], got {list(face.shape)}; {remedy}")
-    face = checks.indices(face, "face")
-    checks.all_in_range(face, num_vertices, "face")
+    face = validate.indices(face, "face")
+    validate.all_in_range(face, num_vertices, "face")
     return face
 
 
@@ -48,13 +48,13 @@ def conform_mesh(
     points_batch: Tensor | None = None,
 ) -> tuple[list[Cloud], Tensor]:
     """The vertices, then the points if there are any, and the faces: checked and on the CPU."""
-    checks.same_device(pos=pos, face=face)
+    validate.same_device(pos=pos, face=face)
     sides = [Points(pos.detach(), batch, "pos", "batch")]
     if points is not None:
         sides.append(Points(points.detach(), points_batch, "points", "points_batch"))
     elif points_batch is not None:
         raise ValueError("'points_batch' was given without 'points'; the vertices' is 'batch'")
-    sides, _ = checks.conform(sides, None)
+    sides, _ = validate.conform(sides, None)
     if sides[0].pos.size(1) not in (2, 3):
         raise ValueError(
             f"'pos' must have shape [N, 3] or [N, 2], got {list(pos.shape)}; pass the "
@@ -64,7 +64,7 @@ def conform_mesh(
         side._replace(pos=side.pos.cpu(), batch=None if side.batch is None else side.batch.cpu())
         for side in sides
     ]
-    clouds = cpu.prepare(on_cpu, None, None, 0).clouds
+    clouds = cpu.clouds(on_cpu)
     if points is not None and points_batch is None and len(clouds[0].ptr) > 2:
         raise ValueError("'batch' holds several meshes; say whose each point is in 'points_batch'")
     return clouds, conform_faces(face, len(pos)).cpu()
@@ -113,7 +113,7 @@ def graph_from_mesh(
     rowptr = np.concatenate([[0], *map(np.diff, rowptrs)]).cumsum()
     col = np.concatenate([col + start for col, start in zip(cols, starts, strict=True)])
     graph = _as_graph(nodes, rowptr, col, np.concatenate(lengths))
-    return soundness.vouch_for(Graph(*(tensor.to(pos.device) for tensor in graph)))
+    return Graph(*(tensor.to(pos.device) for tensor in graph))
 
 
 @torch.compiler.disable
@@ -126,14 +126,14 @@ def graph_from_stored(
 ) -> Graph | None:
     """The graph, if ``restore`` of ``csrc/mesh/restore.h`` can make it.
 
-    The points are as ``checks`` leaves them, and ``ptr`` leaves out the empty examples.
+    The points are as ``validate`` leaves them, and ``ptr`` leaves out the empty examples.
     """
     if not pos.is_cpu:
         return None
     cloud = _cloud(pos, batch)
     arguments = (tensor.numpy() for tensor in (cloud.pos.double(), ptr, *stored))
     arrays = _builder.restore_graph(*arguments, np.array(limits))
-    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+    return arrays and _as_graph(cloud, *arrays)
 
 
 @torch.compiler.disable
@@ -146,7 +146,7 @@ def graph_from_stored_v1(
     cloud = _cloud(pos, batch)
     arguments = cloud.pos.double(), cloud.ptr, edge_index, stretch.double().contiguous()
     arrays = _builder.restore_graph_v1(*(argument.numpy() for argument in arguments))
-    return arrays and soundness.vouch_for(_as_graph(cloud, *arrays))
+    return arrays and _as_graph(cloud, *arrays)
 
 
 def chords(pos: Tensor, edge_index: Tensor) -> Tensor:
@@ -166,7 +166,7 @@ def exact_sqrt(values: Tensor) -> Tensor:
 
 
 def _cloud(pos: Tensor, batch: Tensor | None) -> Cloud:
-    return cpu.prepare([Points(pos, batch, "pos", "batch")], None, None, 0).clouds[0]
+    return cpu.clouds([Points(pos, batch, "pos", "batch")])[0]
 
 
 def _as_graph(cloud: Cloud, rowptr: np.ndarray, col: np.ndarray, exact: np.ndarray) -> Graph:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .. import _arguments
-from .._native import checks, operators
+from .._native import operators, validate
 from ..surface.surface import Surface, tensors_of
 from ..surface.tracked import untracked
 from ._search import Metric
@@ -30,15 +30,15 @@ def geodesic_fps(
 ) -> Tensor:
     """Samples each example, always taking the point farthest along the surface from those taken.
 
-    A piece of the surface that has no sample yet counts as farthest. Nodes with no edges, such as
-    vertices that no face uses, are taken last.
+    A piece of the surface that has no sample yet counts as farthest. Points that reach no edge of
+    positive length, such as vertices that no face uses, are taken last.
 
     Args:
         x: ``[N, D]`` points, each a node of the surface.
         batch: ``[N]`` sorted example numbers.
         ratio: An example of ``n`` points gives ``ceil(n * ratio)``, and ``k / n`` gives ``k``.
             Give one ratio, or one for each example.
-        random_start: Start at a random point instead of the example's first.
+        random_start: Start at a random point instead of the example's first that reaches an edge.
         batch_size: The number of examples.
         surface: What to measure on. By default, the surface that ``x`` is tracked on, or else
             ``Surface.from_points(x, batch)``.
@@ -70,7 +70,7 @@ def sample(
     method: str,
     seed: int | None,
 ) -> Tensor:
-    weighted = bool(_arguments.choice(method, "method", _METHODS))
+    weighted = _arguments.choice(method, "method", _METHODS) == "kmeans++"
     points = untracked(x, "x").detach()
     if batch is not None:
         _arguments.tensor(batch, "batch")
@@ -81,7 +81,7 @@ def sample(
     elif not isinstance(ratio, (int, float)):
         ratio, ratios = 1.0, _as_tensor(ratio, torch.float64)
     elif not 0 < ratio <= 1:
-        raise checks.bad_ratio(ratio)
+        raise validate.bad_ratio(ratio)
     if seed is None and (random_start or weighted):
         stream = torch.randint(2**62, (), device="cpu")
     else:

@@ -14,9 +14,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from .._native import checks, operators
-from .._native.mesh import chords, exact_sqrt, graph_from_stored
-from .._native.records import fetch
+from .._native import fetch, mesh, operators, validate
 from . import stored_v1
 
 KEYS = ("surface_graph", "surface_node")
@@ -42,7 +40,7 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     """Stores edges that are given sorted and in both directions, once each."""
     ptr = ptr.unique_consecutive()  # An empty example leaves no trace in `batch`.
     example, numbering = _number(ptr)
-    nodes = _measure(checks.conform_cloud(data.pos.detach(), None).pos, ptr, example)
+    nodes = _measure(validate.conform_cloud(data.pos.detach(), None).pos, ptr, example)
     once = edge_index[0] < edge_index[1]
     edge_index, length = edge_index[:, once], length[once]
     owner = example[edge_index[0]]
@@ -50,7 +48,9 @@ def write(data: Data, ptr: Tensor, edge_index: Tensor, length: Tensor) -> None:
     data.surface_node = numbering
     data.surface_graph = {
         "ends": (edge_index - ptr[owner]).t().int().contiguous(),
-        "measures": torch.stack([length, chords(nodes.unit, edge_index).to(length.dtype)], dim=1),
+        "measures": torch.stack(
+            [length, mesh.chords(nodes.unit, edge_index).to(length.dtype)], dim=1
+        ),
         # As bits, the size comes whole through a cast of the floating-point attributes.
         "examples": torch.stack([num_edges, nodes.size.view(torch.long), nodes.checksum], dim=1),
     }
@@ -65,9 +65,9 @@ def read(data: Data) -> Sequence[Tensor]:
     keys = (*stored_v1.KEYS, "surface_node") if is_v1 else KEYS
     if missing := [key for key in keys if key not in present]:
         raise _stale(f"has lost {' and '.join(missing)}")
-    pos, batch, *_ = checks.conform_cloud(data.pos.detach(), getattr(data, "batch", None))
+    pos, batch, *_ = validate.conform_cloud(data.pos.detach(), getattr(data, "batch", None))
     numbering = data.surface_node
-    checks.same_device(pos=pos, surface_node=numbering)
+    validate.same_device(pos=pos, surface_node=numbering)
     if numbering.dim() > 0 and len(numbering) != len(pos):
         raise _stale(f"was built on {len(numbering)} points, but 'pos' has {len(pos)}")
     count = torch.tensor([len(pos)] if len(pos) else [], dtype=torch.long)
@@ -80,7 +80,7 @@ def read(data: Data) -> Sequence[Tensor]:
     if is_v1:
         return stored_v1.read(data, pos, batch, _stale)
     tensors = _checked(data.surface_graph, pos, len(count))
-    if graph := graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
+    if graph := mesh.graph_from_stored(pos, batch, ptr, tensors, _LIMITS):
         return graph
     return operators.from_edges(pos, batch, *_restore(_measure(pos, ptr, example), ptr, *tensors))
 
@@ -100,7 +100,7 @@ def _restore(
     inside = (ends >= 0) & (ends < ptr.diff()[owner, None])
     edge_index = ends.where(inside, 0).t() + ptr[owner]
     length, before = scale * measures[:, 0], measures[:, 1].double()
-    now = chords(nodes.unit, edge_index).to(measures.dtype).double()
+    now = mesh.chords(nodes.unit, edge_index).to(measures.dtype).double()
     is_sound = inside.all() & (measures >= 0).all()
     is_torn = (now > growth * before + slack).any()
     sound, torn = fetch(torch.stack([is_sound, is_torn]))
@@ -119,7 +119,7 @@ def _checked(graph: Mapping[str, Tensor], pos: Tensor, num_examples: int) -> lis
         tensor = graph.get(key) if isinstance(graph, Mapping) else None
         if not isinstance(tensor, Tensor) or tensor.shape[1:] != (columns,) or tensor.is_complex():
             raise _stale(f"has no real tensor of {columns} columns in surface_graph[{key!r}]")
-        checks.same_device(pos=pos, surface_graph=tensor)
+        validate.same_device(pos=pos, surface_graph=tensor)
     ends, measures, examples = (graph[key].detach() for key in _COLUMNS)
     if ends.is_floating_point() or examples.dtype != torch.long:
         raise _stale("has had its integers converted to another type")
@@ -144,7 +144,7 @@ def _measure(pos: Tensor, ptr: Tensor, example: Tensor) -> _Nodes:
     # In two steps, which keeps the squares in range.
     extent = largest(offset.abs().amax(dim=0))
     squares = functools.reduce(torch.add, in_units_of(extent, offset).square_())
-    size = extent * exact_sqrt(largest(squares))
+    size = extent * mesh.exact_sqrt(largest(squares))
 
     bits = axes.view(torch.long)
     mixed = (bits ^ (bits >> 32)).mul_(0x2545F4914F6CDD1D)
