@@ -3,8 +3,8 @@
 #pragma once
 
 #include "../cloud/normals.h"
-#include "coincident.h"
 #include "nearest_points.h"
+#include "position_table.h"
 #include "rows.h"
 
 namespace geodesic {
@@ -20,9 +20,9 @@ class CloudTree {
       : cloud(cloud),
         threads(threads),
         original(cloud.total()),
-        forest(cloud, safe_scales(cloud, cloud, threads), find_distinct().data(), threads),
+        trees(cloud, safe_scales(cloud, cloud, threads), find_distinct().data(), threads),
         normal_(normal),
-        tasks_(forest.tasks()) {
+        tasks_(trees.tasks()) {
     if (normal) measure_roughness();
   }
 
@@ -39,7 +39,7 @@ class CloudTree {
   template <class Body>
   GEODESIC_INLINE void with_distances(int64_t example, const V* query, IntVec<T> rows,
                                       Body body) const {
-    const Tree<T> tree = forest[example];
+    const Tree<T> tree = trees[example];
     if (!normal_) return body([=](int slot) { return tree.distances(query, slot); });
     const T* const roughness = roughness_.data() + cloud.ptr[example];
     V own{};
@@ -55,7 +55,7 @@ class CloudTree {
   const Cloud<T> cloud;
   const int threads;
   Buffer<int32_t> original;  // The first row at each row's position, within its example.
-  const Forest<T> forest;
+  const TreeBatch<T> trees;
 
  private:
   Buffer<uint8_t> find_distinct() {
@@ -73,7 +73,7 @@ class CloudTree {
   }
 
   auto normal_pairs(int64_t example, const V* query, IntVec<T> rows) const {
-    const Tree<T> tree = forest[example];
+    const Tree<T> tree = trees[example];
     const T* const normals = normal_ + cloud.ptr[example] * tree.dim;
     std::vector<V> facing(tree.dim);
     for (int axis = 0; axis < tree.dim; ++axis)
@@ -91,7 +91,7 @@ class CloudTree {
     roughness_.reserve(cloud.total());
     PerThread<NearestPoints<T>> nearest(threads);
     for_each_group([&](int64_t example, int group, int thread) {
-      const Tree<T>& tree = forest[example];
+      const Tree<T>& tree = trees[example];
       std::vector<V> coordinates(tree.dim);
       V* const query = coordinates.data();
       tree.load_group(group, query);

@@ -24,7 +24,7 @@ void distance(const Graph<T>& graph, const int64_t* source, int64_t sources, dou
     ptr[example] = partition_point(sources, earlier);
   }
   const Cloud<T> cloud{pos.data(), ptr.data(), nodes.examples, nodes.dim};
-  const Forest<T> groups(cloud, safe_scales(cloud, cloud, threads), nullptr, threads);
+  const TreeBatch<T> groups(cloud, nullptr, threads);
 
   const T bound = round_radius<T>(limit);
   const std::vector<Task> tasks = groups.tasks(1);

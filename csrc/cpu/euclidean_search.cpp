@@ -3,38 +3,38 @@
 
 #include <optional>
 
-#include "copies.h"
-#include "gatherer.h"
+#include "duplicates.h"
+#include "tree_query.h"
 
 namespace geodesic {
 namespace {
 
 template <class T>
-void search_groups(const Cloud<T>& points, const Forest<T>& forest, const Cloud<T>& queries,
-                   const Forest<T>& groups, const std::vector<uint8_t>& same, const Search& search,
-                   bool anonymous, Rows<T>& rows, int threads) {
+void search_groups(const Cloud<T>& points, const TreeBatch<T>& trees, const Cloud<T>& queries,
+                   const TreeBatch<T>& groups, const std::vector<uint8_t>& same,
+                   const Search& search, bool anonymous, Rows<T>& rows, int threads) {
   using V = Vec<T>;
   const std::vector<Task> tasks = groups.tasks();
-  PerThread<Gatherer<T>> gatherers(threads);
+  PerThread<TreeQuery<T>> finders(threads);
   parallel_for(tasks.size(), threads, [&](int64_t task, int thread) {
     const int64_t example = tasks[task].example;
-    const Tree<T>& tree = forest[example];
+    const Tree<T>& tree = trees[example];
     if (tree.size == 0) return;
-    Gatherer<T>& gatherer = gatherers[thread];
+    TreeQuery<T>& finder = finders[thread];
     const T limit = squared_bound(search.radius, tree.scale), unscale = 1 / tree.scale;
     const int needed = search.nearest_needed();
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
-      const V* query = gatherer.start(groups[example], group);
+      const V* query = finder.start(groups[example], group);
       auto distances = [&](int slot) { return tree.distances(query, slot); };
       if (search.select == Select::nearest && needed < tree.size) {
-        gatherer.keep_within(needed > 4 * kLongestShortlist
-                                 ? gatherer.gather_many_nearest(tree, needed, limit, distances)
-                                 : gatherer.gather_nearest(tree, needed, limit, distances));
+        finder.keep_within(needed > 4 * kLargestTopK
+                               ? finder.find_many_nearest(tree, needed, limit, distances)
+                               : finder.find_nearest(tree, needed, limit, distances));
       } else {
-        gatherer.gather(
+        finder.find_within(
             tree, distances, [&](auto) { return splat(limit); }, [&](int) { return splat(limit); });
       }
-      Candidates<T>& found = gatherer.candidates(points.size(example));
+      NeighborSelector<T>& found = finder.selector(points.size(example));
       const IntVec<T> row = groups[example].group_rows(group);
       const bool draws = search.select == Select::uniform && found.size() > search.cap - anonymous;
       const IntVec<T> seed = draws ? found.nearest() : row;
@@ -54,25 +54,25 @@ void euclidean_search(const Cloud<T>& points, const Cloud<T>& queries, const uin
   for (int64_t example = 0; example < points.examples; ++example)
     same[example] = same_points(points, queries, example);
   const bool all_same = !keep && !std::count(same.begin(), same.end(), 0);
-  const Copies copies(queries, keep, threads);
+  const Duplicates copies(queries, keep, threads);
   auto leave_out = [&](int64_t row) {
     needed.resize(points.total(), true);
     needed[row] = false;
   };
   if (all_same) {
     copies.for_each_surplus(points.ptr, search, leave_out);
-  } else if (queries.total() >= Copies::kFewQueries && search.select != Select::uniform) {
-    Copies(points, nullptr, threads).for_each_surplus(points.ptr, search, leave_out);
+  } else if (queries.total() >= Duplicates::kFewQueries && search.select != Select::uniform) {
+    Duplicates(points, nullptr, threads).for_each_surplus(points.ptr, search, leave_out);
   }
   const std::vector<T> scales = safe_scales(points, queries, threads);
-  const Forest<T> forest(points, scales, needed.empty() ? nullptr : needed.data(), threads);
-  search_copies_once(queries, copies, keep, same, search, rows, threads,
-                     [&](const Search& rule, const uint8_t* some, bool anonymous) {
-                       std::optional<Forest<T>> separate;
-                       if (some || !all_same) separate.emplace(queries, scales, some, threads);
-                       search_groups(points, forest, queries, separate ? *separate : forest, same,
-                                     rule, anonymous, rows, threads);
-                     });
+  const TreeBatch<T> trees(points, scales, needed.empty() ? nullptr : needed.data(), threads);
+  search_unique_queries(queries, copies, keep, same, search, rows, threads,
+                        [&](const Search& rule, const uint8_t* some, bool anonymous) {
+                          std::optional<TreeBatch<T>> separate;
+                          if (some || !all_same) separate.emplace(queries, scales, some, threads);
+                          search_groups(points, trees, queries, separate ? *separate : trees, same,
+                                        rule, anonymous, rows, threads);
+                        });
 }
 
 template void euclidean_search(const Cloud<float>&, const Cloud<float>&, const uint8_t*,

@@ -1,3 +1,5 @@
+// Radius and kNN by straight distance, with the rows that `search` in kernels.h promises. Searches
+// on a surface use it too, for points that lie off it and for queries that reach too few points.
 #pragma once
 
 #include "rows.h"

@@ -2,22 +2,22 @@
 
 #include <numeric>
 
-#include "coincident.h"
 #include "euclidean_search.h"
 #include "kernels.h"
+#include "position_table.h"
 
 namespace geodesic {
 
 template <class T>
-Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide, int threads) {
-  Places places{Buffer<int32_t>(points.total()), std::vector<uint8_t>(points.examples)};
+Locations locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide, int threads) {
+  Locations locations{Buffer<int32_t>(points.total()), std::vector<uint8_t>(points.examples)};
   PerThread<PositionTable<T>> tables(threads);
   std::atomic<bool> missed{false};
   parallel_for(points.examples, threads, [&](int64_t example, int thread) {
-    int32_t* node = places.node.data() + points.ptr[example];
+    int32_t* node = locations.node.data() + points.ptr[example];
     const int size = points.size(example);
     if (same_points(nodes, points, example)) {
-      places.identical[example] = true;
+      locations.identical[example] = true;
       return std::iota(node, node + size, 0);
     }
     if (size == 0) return;
@@ -37,9 +37,9 @@ Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide,
     for (int row = 0; row < size; ++row) node[row] = node[original[row]];
     if (std::count(node, node + size, -1)) missed = true;
   });
-  if (!missed) return places;
+  if (!missed) return locations;
 
-  int32_t* node = places.node.data();
+  int32_t* node = locations.node.data();
   if (must_coincide) throw OffSurface{std::find(node, node + points.total(), -1) - node};
   std::vector<uint8_t> off(points.total());
   for (int64_t row = 0; row < points.total(); ++row) off[row] = node[row] < 0;
@@ -48,40 +48,38 @@ Places locate(const Cloud<T>& nodes, const Cloud<T>& points, bool must_coincide,
   euclidean_search(nodes, points, off.data(), one, nearest, threads);
   for (int64_t row = 0; row < points.total(); ++row)
     if (nearest[row].size) node[row] = int32_t(nearest[row].index[0]);
-  return places;
+  return locations;
 }
 
 template <class T>
-Residents<T>::Residents(const Graph<T>& graph, const Cloud<T>& points, const Places& places,
-                        int threads)
-    : examples_(points.examples) {
+std::vector<NodePoints<T>> points_by_node(const Graph<T>& graph, const Cloud<T>& points,
+                                          const Locations& locations, int threads) {
+  std::vector<NodePoints<T>> examples(points.examples);
   parallel_for(points.examples, threads, [&](int64_t example, int) {
-    if (places.identical[example]) return;
+    if (locations.identical[example]) return;
     const int64_t first_node = graph.nodes.ptr[example], first_row = points.ptr[example];
-    std::vector<std::pair<int32_t, Link>> joins;
+    std::vector<std::pair<int32_t, PointLink<T>>> joins;
     joins.reserve(points.size(example));
     InterruptCounter interrupt;
     for (int point = 0; point < points.size(example); ++point, interrupt.add()) {
-      const int node = places.node[first_row + point];
+      const int node = locations.node[first_row + point];
       if (node < 0) continue;
       for_each_join(graph, points.point(first_row + point), first_node + node,
                     [&](int64_t to, T length) {
                       joins.push_back({int32_t(to - first_node), {point, length}});
                     });
     }
-    auto& [start, links] = examples_[example];
-    start.resize(graph.nodes.size(example) + 1);
-    links.resize(joins.size());
-    for (const auto& join : joins) ++start[join.first];
-    std::partial_sum(start.begin(), start.end(), start.begin());
-    for (auto join = joins.rbegin(); join != joins.rend(); ++join)
-      links[--start[join->first]] = join->second;
+    examples[example].links =
+        group_by_row(graph.nodes.size(example), joins.size(), [&](int64_t i) { return joins[i]; });
   });
+  return examples;
 }
 
-template Places locate(const Cloud<float>&, const Cloud<float>&, bool, int);
-template Places locate(const Cloud<double>&, const Cloud<double>&, bool, int);
-template class Residents<float>;
-template class Residents<double>;
+template Locations locate(const Cloud<float>&, const Cloud<float>&, bool, int);
+template Locations locate(const Cloud<double>&, const Cloud<double>&, bool, int);
+template std::vector<NodePoints<float>> points_by_node(const Graph<float>&, const Cloud<float>&,
+                                                       const Locations&, int);
+template std::vector<NodePoints<double>> points_by_node(const Graph<double>&, const Cloud<double>&,
+                                                        const Locations&, int);
 
 }  // namespace geodesic

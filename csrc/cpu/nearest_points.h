@@ -1,5 +1,5 @@
 // The candidates of cloud/tangent_rule.h for a group of points. Their number is fixed, so a sorting
-// network can take in a whole leaf at once, for a third of the work of a `Shortlist`.
+// network can take in a whole leaf at once, for a third of the work of a `TopK`.
 #pragma once
 
 #include "../cloud/tangent_rule.h"

@@ -3,14 +3,13 @@
 // nearest that arrive. A source that is not among them is not among any node's beyond it.
 #pragma once
 
-#include <numeric>
 #include <optional>
 
 #include "../common/hashes.h"
+#include "label_correction.h"
 #include "locate.h"
-#include "renumbered.h"
-#include "routes.h"
 #include "rows.h"
+#include "trace_path.h"
 
 namespace geodesic {
 
@@ -20,21 +19,19 @@ class NearestSources {
   static constexpr Label kNone{kInfinity<T>, -1, 0};
 
  public:
-  using Homes = typename Residents<T>::Example;
-
   // `targets` holds their nodes. A sweep from one passes about k * nodes / sources nodes, unless
   // the sources leave part of the surface bare, which a few probes show. Spreading must win by the
   // factor `margin`.
-  static bool pays(const Graph<T>& graph, int64_t example, const Homes& homes, int64_t sources,
-                   const int32_t* targets, int64_t count, int k, double margin) {
-    if (k == 0 || count <= 4096 || homes.start.empty()) return false;
+  static bool pays(const Graph<T>& graph, int64_t example, const NodePoints<T>& node_points,
+                   int64_t sources, const int32_t* targets, int64_t count, int k, double margin) {
+    if (k == 0 || count <= 4096 || node_points.identical()) return false;
     const int nodes = graph.nodes.size(example);
     const bool covers = 4 * count >= nodes;
     if (!covers && k > 32) return false;  // The labels would take far more memory than the output.
     if (covers && count > 4 * margin * k * sources) return true;
     constexpr int kProbes = 64;
     const double break_even = 4 * margin * k * k * (covers ? 1 : nodes / count);
-    const LabelledGraph<T> bare{graph, graph.nodes.ptr[example], nullptr, nodes, 0};
+
     std::vector<uint8_t> seen_by(nodes);
     std::vector<int32_t> queue, found;
     InterruptCounter interrupt;
@@ -46,11 +43,11 @@ class NearestSources {
       for (size_t i = 0; i < queue.size() && i < 16 * break_even && int(found.size()) < k; ++i) {
         if (++passed > kProbes * break_even) return true;
         interrupt.add();
-        homes.for_each(queue[i], [&](int source, T) {
+        node_points.for_each(queue[i], [&](int source, T) {
           if (int(found.size()) < k && !std::count(found.begin(), found.end(), source))
             found.push_back(source);
         });
-        bare.for_edges(queue[i], [&](int to, T) {
+        subgraph(graph, example).for_each_edge(queue[i], [&](int to, T) {
           if (std::exchange(seen_by[to], probe) != probe) queue.push_back(to);
         });
       }
@@ -58,12 +55,11 @@ class NearestSources {
     return false;
   }
 
-  NearestSources(const Graph<T>& whole, int64_t example, const Homes& homes, int k)
-      : whole_(whole), example_(example), homes_(homes) {
-    const Graph<T> graph = view_.of(whole, example, true);
+  NearestSources(const Graph<T>& whole, int64_t example, const NodePoints<T>& node_points, int k)
+      : whole_(whole), example_(example), node_points_(node_points) {
     // The first source that does not make it shows how clearly the last one does.
-    const int nodes = whole.nodes.size(example), width = k + 1;
-    on_ = {graph, view_.first_node(), labels_.reserve(int64_t(nodes) * width), nodes, width};
+    const int64_t size = int64_t(whole.nodes.size(example)) * (k + 1);
+    graph_ = {order_.apply(whole, example, true), labels_.reserve(size), k + 1};
     spread();
   }
 
@@ -72,21 +68,25 @@ class NearestSources {
   // must be on nodes, they also get its order and the bits of its distances.
   void write(const Cloud<T>& targets, const int32_t* nodes, bool exact, Rows<T>& rows,
              uint8_t* left, int thread) {
-    const int64_t first = whole_.nodes.ptr[example_], k = on_.width - 1;
-    int64_t credit = on_.nodes * k;  // In nodes that sweeps would pass.
-    for (const int64_t target : in_order(targets, exact && rows.with_distance())) {
+    const int64_t first = whole_.nodes.ptr[example_], k = graph_.width - 1;
+    int64_t credit = graph_.nodes * k;  // In nodes that sweeps would pass.
+    // Targets that are near each other follow the same paths, which then stay in the cache.
+    std::vector<int32_t> order;
+    if (exact && rows.with_distance()) order = spatial_order(targets, example_);
+    for (int step = 0; step < targets.size(example_); ++step) {
+      const int64_t target = targets.ptr[example_] + (order.empty() ? step : order[step]);
       // On a lattice whole areas lie on shortest paths, and being exact can cost more than sweeps.
       if (exact && (search_.taken() - path_nodes_ / 2) * (8 + k) > credit) return;
       left[target] = false;
-      interrupt_.add(on_.width);
+      interrupt_.add(graph_.width);
       joins_.clear();
       for_each_join(whole_, targets.point(target), first + nodes[target],
                     [&](int64_t to, T length) {
-                      joins_.emplace_back(view_.number(int(to - first)), length);
+                      joins_.emplace_back(order_.number(int(to - first)), length);
                     });
       const int size = choose(exact, rows.with_distance());
       // A sweep would pass the whole disc out to the last source.
-      credit += std::min<int64_t>(on_.nodes, 3 * int64_t(hops_) * hops_);
+      credit += std::min<int64_t>(graph_.nodes, 3 * int64_t(hops_) * hops_);
       const auto row = rows.make(target, size, thread);
       for (int i = 0; i < size; ++i) {
         row.index[i] = own_[i].source;
@@ -104,48 +104,37 @@ class NearestSources {
   void spread() {
     std::vector<Arrival> front, round;
     auto offer = [&](int node, Label label) {
-      if (insert(on_.labels_of(node), label)) front.push_back({label, node});
+      if (insert(graph_.labels_of(node), label)) front.push_back({label, node});
     };
-    for (int node = 0; node < on_.nodes; ++node, interrupt_.add())
-      std::fill_n(on_.labels_of(node), on_.width, kNone);
-    for (int node = 0; node < on_.nodes; ++node)
-      homes_.for_each(
-          node, [&](int source, T length) { offer(view_.number(node), {length, source, 1}); });
+    for (int node = 0; node < graph_.nodes; ++node, interrupt_.add())
+      std::fill_n(graph_.labels_of(node), graph_.width, kNone);
+    for (int node = 0; node < graph_.nodes; ++node)
+      node_points_.for_each(
+          node, [&](int source, T length) { offer(order_.number(node), {length, source, 1}); });
     while (!front.empty()) {
       const int64_t waiting =
           hold_back(front.data(), front.size(), [](Arrival each) { return each.label.distance; });
       round.assign(front.begin() + waiting, front.end());
       front.resize(waiting);
       for (const Arrival& each : round) {
-        interrupt_.add(on_.width);
+        interrupt_.add(graph_.width);
         if (const Label label = each.label; still_holds(each.node, label))
-          on_.for_edges(each.node, [&](int to, T length) {
+          graph_.for_each_edge(each.node, [&](int to, T length) {
             offer(to, {label.distance + length, label.source, label.hops + 1});
           });
       }
     }
   }
 
-  // Targets that are near each other follow the same routes, which then stay in the cache.
-  std::vector<int32_t> in_order(const Cloud<T>& targets, bool by_place) const {
-    const Cloud<T> own{targets.pos, targets.ptr + example_, 1, targets.dim};
-    std::vector<int32_t> order(own.size(0));
-    std::iota(order.begin(), order.end(), int32_t(own.ptr[0]));
-    if (!by_place) return order;
-    const Forest<T> forest(own, safe_scales(own, own, 1), nullptr, 1);
-    for (int slot = 0; slot < own.size(0); ++slot) order[slot] = own.ptr[0] + forest[0].rows[slot];
-    return order;
-  }
-
   // Leaves the sources of the target with `joins_` in `own_`, and returns their number.
   int choose(bool exact, bool with_distance) {
-    const int width = on_.width;
+    const int width = graph_.width;
     if (const auto [node, length] = joins_[0]; joins_.size() == 1 && length == 0) {
-      own_.assign(on_.labels_of(node), on_.labels_of(node) + width);
+      own_.assign(graph_.labels_of(node), graph_.labels_of(node) + width);
     } else {
       own_.assign(width, kNone);
       for (const auto& [node, length] : joins_)
-        for (const Label *each = on_.labels_of(node), *end = each + width; each < end; ++each)
+        for (const Label *each = graph_.labels_of(node), *end = each + width; each < end; ++each)
           insert(own_.data(), {each->distance + length, each->source, each->hops + 1});
     }
     int size = 0;
@@ -162,9 +151,9 @@ class NearestSources {
       const bool close_to_next = i + 1 < size && is_close(own_[i].distance, own_[i + 1].distance);
       const bool is_close_call = std::exchange(close_to_previous, close_to_next) || close_to_next;
       if (own_[i].hops == 0 || !(with_distance || is_close_call)) continue;
-      if (!routes_) routes_.emplace(on_, search_);
+      if (!tracer_) tracer_.emplace(graph_, search_);
       path_nodes_ += own_[i].hops + 4;
-      own_[i].distance = routes_->measure(joins_, own_[i]);
+      own_[i].distance = tracer_->measure(joins_, own_[i]);
     }
     std::sort(own_.begin(), own_.begin() + size);
     return size;
@@ -187,30 +176,30 @@ class NearestSources {
     };
     auto visit = [&, limit = last + 3 * rounding](int node, T distance) {
       if (!(distance < search_.distance(node))) return;
-      const Label* rest = on_.labels_of(node);
+      const Label* rest = graph_.labels_of(node);
       while (!is_contested(rest->source)) ++rest;
       if (distance + rest->distance <= limit) search_.offer(node, distance);
     };
-    search_.reset(on_.nodes);
+    search_.reset(graph_.nodes);
     for (const auto& [node, length] : joins_) visit(node, length);
     for (int node; (node = search_.take()) >= 0;)
-      on_.for_edges(
+      graph_.for_each_edge(
           node, [&, from = search_.distance(node)](int to, T length) { visit(to, from + length); });
     for (const int node : search_.visited())
-      homes_.for_each(view_.original(node), [&](int source, T length) {
+      node_points_.for_each(order_.original(node), [&](int source, T length) {
         if (is_contested(source)) insert(own_.data(), {search_.distance(node) + length, source, 0});
       });
   }
 
   bool still_holds(int node, Label label) const {
-    return std::any_of(on_.labels_of(node), on_.labels_of(node) + on_.width, [&](Label held) {
-      return held.source == label.source && held.distance == label.distance;
-    });
+    return std::any_of(
+        graph_.labels_of(node), graph_.labels_of(node) + graph_.width,
+        [&](Label held) { return held.source == label.source && held.distance == label.distance; });
   }
 
   // The label takes the place of its source's earlier one, or else of the last, if it is better.
   GEODESIC_INLINE bool insert(Label* held, Label label) const {
-    const int last = on_.width - 1;
+    const int last = graph_.width - 1;
     if (last > 4 && !(label < held[last])) return false;
     int at = last;
     for (int i = 0; i < last; ++i) at = held[i].source == label.source ? i : at;
@@ -222,19 +211,19 @@ class NearestSources {
 
   const Graph<T>& whole_;
   const int64_t example_;
-  const Homes& homes_;
-  Renumbered<T> view_;
+  const NodePoints<T>& node_points_;
+  Reordering<T> order_;
   Buffer<Label> labels_;
-  LabelledGraph<T> on_{};
+  LabelledGraph<T> graph_;
   InterruptCounter interrupt_;
 
-  typename Routes<T>::Joins joins_;
+  typename PathTracer<T>::Joins joins_;
   std::vector<Label> own_;
   std::vector<int32_t> clear_;
   Dijkstra<T> search_;
-  std::optional<Routes<T>> routes_;
+  std::optional<PathTracer<T>> tracer_;
   int hops_ = 0;            // The most of any label in `own_`.
-  int64_t path_nodes_ = 0;  // Along the routes measured, had each been a single path.
+  int64_t path_nodes_ = 0;  // Along the paths measured, had none of them forked.
 };
 
 }  // namespace geodesic

@@ -2,8 +2,8 @@
 // lists the pairs within the reach of either end. That is symmetric with no sorting or merging.
 #include "../cloud/knn_rule.h"
 #include "cloud_tree.h"
-#include "gatherer.h"
 #include "kernels.h"
+#include "tree_query.h"
 
 namespace geodesic {
 namespace {
@@ -17,37 +17,37 @@ class KnnBuilder {
  public:
   explicit KnnBuilder(const CloudTree<T>& points)
       : points_(points),
-        forest_(points.forest),
-        reach_(forest_.slots()),
-        node_reach_(forest_.slots() / lanes * 2),
-        gatherers_(points.threads) {}
+        trees_(points.trees),
+        reach_(trees_.slots()),
+        node_reach_(trees_.slots() / lanes * 2),
+        finders_(points.threads) {}
 
   void build(int k, double max_length, Rows<T>& rows) {
     points_.for_each_group([&](int64_t example, int group, int thread) {
       find_reach(example, group, thread, k, max_length);
     });
     parallel_for(points_.cloud.examples, points_.threads, [&](int64_t example, int) {
-      if (forest_[example].size > 0) raise_node_reach(example, forest_[example].root());
+      if (trees_[example].size > 0) raise_node_reach(example, trees_[example].root());
     });
     points_.for_each_group(
         [&](int64_t example, int group, int thread) { list_edges(example, group, thread, rows); });
   }
 
  private:
-  T* reach(int64_t example) const { return reach_.data() + forest_.first_slot(example); }
+  T* reach(int64_t example) const { return reach_.data() + trees_.first_slot(example); }
   T* node_reach(int64_t example) const {
-    return node_reach_.data() + forest_.first_slot(example) / lanes * 2;
+    return node_reach_.data() + trees_.first_slot(example) / lanes * 2;
   }
 
   void find_reach(int64_t example, int group, int thread, int k, double max_length) {
-    const Tree<T>& tree = forest_[example];
+    const Tree<T>& tree = trees_[example];
     const IntVec<T> row = tree.group_rows(group);
     const T limit = reach_limit(max_length, tree.scale);
     V found = splat(limit);
-    Gatherer<T>& gatherer = gatherers_[thread];
+    TreeQuery<T>& finder = finders_[thread];
     if (k < tree.size - 1)
-      points_.with_distances(example, gatherer.start(tree, group), row, [&](auto distances) {
-        found = gatherer.gather_nearest(tree, k + 1, limit, distances);  // Each finds itself too.
+      points_.with_distances(example, finder.start(tree, group), row, [&](auto distances) {
+        found = finder.find_nearest(tree, k + 1, limit, distances);  // Each finds itself too.
       });
     store(reach(example) + int64_t(group) * lanes, row < 0 ? V{} : found);
   }
@@ -60,28 +60,28 @@ class KnnBuilder {
   }
 
   void list_edges(int64_t example, int group, int thread, Rows<T>& rows) {
-    const Tree<T>& tree = forest_[example];
+    const Tree<T>& tree = trees_[example];
     const IntVec<T> row = tree.group_rows(group);
     const T *slot_reach = reach(example), *subtree_reach = node_reach(example);
     const V own = load(slot_reach + int64_t(group) * lanes);
-    Gatherer<T>& gatherer = gatherers_[thread];
-    points_.with_distances(example, gatherer.start(tree, group), row, [&](auto distances) {
-      gatherer.gather(
+    TreeQuery<T>& finder = finders_[thread];
+    points_.with_distances(example, finder.start(tree, group), row, [&](auto distances) {
+      finder.find_within(
           tree, distances,
           [=](Node node) { return greater(own, splat(subtree_reach[node.index])); },
           [=](int slot) { return greater(own, splat(slot_reach[slot])); });
     });
     const Search all{INFINITY, INT32_MAX, Select::first, Loop::drop, Dense::points};
     const T unscale = 1 / tree.scale;
-    gatherer.candidates(points_.cloud.size(example))
+    finder.selector(points_.cloud.size(example))
         .write(all, kInfinity<T>, {points_.cloud.ptr[example], row, row, row}, rows, thread,
                [=](V squared) { return square_root(squared) * unscale; });
   }
 
   const CloudTree<T>& points_;
-  const Forest<T>& forest_;
+  const TreeBatch<T>& trees_;
   Buffer<T> reach_, node_reach_;  // Squared and scaled: by slot, and the largest below each node.
-  PerThread<Gatherer<T>> gatherers_;
+  PerThread<TreeQuery<T>> finders_;
 };
 
 // A repeated point has one edge, of length zero, to its first occurrence.
@@ -117,7 +117,7 @@ void write(const CloudTree<T>& points, Rows<T>& rows, int64_t* rowptr,
   constexpr int lanes = kLanes<T>;
   const Cloud<T>& cloud = points.cloud;
   parallel_for(cloud.examples, points.threads, [&](int64_t example, int thread) {
-    if (points.forest[example].size < cloud.size(example))
+    if (points.trees[example].size < cloud.size(example))
       attach_repeats(points, example, rows, thread);
   });
   rows.scan(rowptr);

@@ -1,4 +1,5 @@
-// Results whose size is not known in advance: a list of indices and distances for each row.
+// Results whose size is not known in advance: a list of indices and distances for each row. Threads
+// may make different rows at once, in any order. A row starts empty, and its memory never moves.
 #pragma once
 
 #include <functional>

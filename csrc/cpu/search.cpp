@@ -1,12 +1,12 @@
 // Radius and kNN along a surface: each group of nearby queries shares one sweep.
 #include "../common/weights.h"
-#include "candidates.h"
 #include "euclidean_search.h"
 #include "kernels.h"
+#include "located_clouds.h"
 #include "nearest_sources.h"
-#include "placement.h"
-#include "shortlist.h"
+#include "select_neighbors.h"
 #include "sweep.h"
+#include "top_k.h"
 #include "tree.h"
 
 namespace geodesic {
@@ -15,14 +15,13 @@ namespace {
 template <class T>
 struct Searcher {
   using V = Vec<T>;
-  using Entry = typename Candidates<T>::Entry;
-  using Homes = typename Residents<T>::Example;
+  using Entry = typename NeighborSelector<T>::Entry;
 
   // Lists the points tied to the nodes reached so far, in `entries` and `distances`.
-  void list_points(const Homes& homes, int points) {
+  void list_points(const NodePoints<T>& node_points, int points) {
     const V* labels = sweep.labels();
     const int reached = sweep.reached_count();
-    if (homes.start.empty()) {
+    if (node_points.identical()) {
       Entry* entry = entries.reserve(reached);
       for (int i = 0; i < reached; ++i)
         entry[i] = {sweep.node_of(sweep.reached(i)), sweep.reached(i)};
@@ -35,7 +34,7 @@ struct Searcher {
     size = 0;
     for (int i = 0; i < reached; ++i) {
       const int slot = sweep.reached(i);
-      homes.for_each(sweep.node_of(slot), [&](int point, T length) {
+      node_points.for_each(sweep.node_of(slot), [&](int point, T length) {
         if (entry_of[point] < 0) {
           entries.reserve(size + 1, size)[size] = {point, size};
           merged.reserve(size + 1, size)[size] = splat(kInfinity<T>);
@@ -50,27 +49,27 @@ struct Searcher {
 
   // Sweeps only as far as the k nearest points can be. Unfinished distances are upper bounds, so
   // the k-th lowest of them is one too. It is taken again whenever the work has grown by half.
-  void sweep_to_nearest(const Homes& homes, int points, int k, V bound) {
+  void sweep_to_nearest(const NodePoints<T>& node_points, int points, int k, V bound) {
     for (int64_t work = 0, due = k; !sweep.done(); work += sweep.template advance<true>(bound)) {
       if (work < due) continue;
       due = work + work / 2;
-      list_points(homes, points);
+      list_points(node_points, points);
       if (size < k) continue;
-      if (k > kLongestShortlist) {
+      if (k > kLargestTopK) {
         bound = lesser(bound_on_kth<T>(k, size, [&](int i) { return distances[entries[i].slot]; }),
                        bound);
         continue;
       }
-      shortlist.reset(k);
+      top_k.reset(k);
       for (int i = 0; i < size; ++i)
-        if (at_most(distances[entries[i].slot], bound)) shortlist.offer(distances[entries[i].slot]);
-      bound = lesser(shortlist.kth(), bound);
+        if (at_most(distances[entries[i].slot], bound)) top_k.offer(distances[entries[i].slot]);
+      bound = lesser(top_k.kth(), bound);
     }
   }
 
   Sweep<T> sweep;
-  Shortlist<T> shortlist;
-  Candidates<T> candidates;
+  TopK<T> top_k;
+  NeighborSelector<T> selector;
   Buffer<Entry> entries;
   Buffer<V> merged;
   std::vector<int32_t> entry_of;
@@ -81,7 +80,7 @@ struct Searcher {
 // Answers the examples for which `NearestSources` pays. Returns a flag for each target that is
 // left, or nothing if all are.
 template <class T>
-std::vector<uint8_t> spread_sparse_sources(const Placement<T>& placed, const Cloud<T>& sources,
+std::vector<uint8_t> spread_sparse_sources(const LocatedClouds<T>& located, const Cloud<T>& sources,
                                            const Cloud<T>& targets, const Search& search,
                                            Rows<T>& rows, int threads) {
   const bool exact = search.is_knn();
@@ -92,27 +91,27 @@ std::vector<uint8_t> spread_sparse_sources(const Placement<T>& placed, const Clo
   const double margin = !exact ? 1 : shared_by * (rows.with_distance() ? 3 : 1.5);
   std::vector<int64_t> sparse;
   for (int64_t example = 0; example < sources.examples; ++example)
-    if (NearestSources<T>::pays(placed.graph(), example, placed.homes(example),
-                                sources.size(example), placed.query_nodes() + targets.ptr[example],
+    if (NearestSources<T>::pays(located.graph(), example, located.node_points(example),
+                                sources.size(example), located.query_nodes() + targets.ptr[example],
                                 targets.size(example), search.quota(sources.size(example)), margin))
       sparse.push_back(example);
   std::vector<uint8_t> left(sparse.empty() ? 0 : targets.total(), true);
   parallel_for(sparse.size(), threads, [&](int64_t task, int thread) {
     const int64_t example = sparse[task];
-    NearestSources<T>(placed.graph(), example, placed.homes(example),
+    NearestSources<T>(located.graph(), example, located.node_points(example),
                       search.quota(sources.size(example)))
-        .write(targets, placed.query_nodes(), exact, rows, left.data(), thread);
+        .write(targets, located.query_nodes(), exact, rows, left.data(), thread);
   });
   return left;
 }
 
 // Fills the rows of the queries for which `keep` is set, or of all if it is null.
 template <class T>
-void sweep_from_queries(const Graph<T>& whole, const Placement<T>& placed, const Cloud<T>& points,
-                        const Cloud<T>& queries, const uint8_t* keep, const Search& search,
-                        bool anonymous, Rows<T>& rows, int threads) {
-  const Graph<T>& graph = placed.graph();
-  const Forest<T> groups(queries, safe_scales(queries, queries, threads), keep, threads);
+void sweep_from_queries(const Graph<T>& whole, const LocatedClouds<T>& located,
+                        const Cloud<T>& points, const Cloud<T>& queries, const uint8_t* keep,
+                        const Search& search, bool anonymous, Rows<T>& rows, int threads) {
+  const Graph<T>& graph = located.graph();
+  const TreeBatch<T> groups(queries, keep, threads);
   const T limit = round_radius<T>(search.radius);
   const int needed = search.nearest_needed();
 
@@ -124,16 +123,16 @@ void sweep_from_queries(const Graph<T>& whole, const Placement<T>& placed, const
     if (size == 0 || graph.nodes.size(example) == 0) return;
     Searcher<T>& searcher = searchers[thread];
     Sweep<T>& sweep = searcher.sweep;
-    const auto& homes = placed.homes(example);
+    const auto& node_points = located.node_points(example);
     const bool stops_early = search.select == Select::nearest && needed <= size;
     for (int group = tasks[task].first; group < tasks[task].last; ++group) {
       const IntVec<T> row = groups[example].group_rows(group);
-      typename Candidates<T>::Queries lanes{queries.ptr[example], row, {}, row, anonymous};
+      typename NeighborSelector<T>::Queries lanes{queries.ptr[example], row, {}, row, anonymous};
       Vec<T> bound = splat<T>(-1);  // An unused lane must not hold the sweep open.
       sweep.start(graph, example, limit);
       for (int lane = 0; lane < kLanes<T> && row[lane] >= 0; ++lane) {
         const int64_t query = lanes.first_row + row[lane];
-        const int node = placed.query_nodes()[query];
+        const int node = located.query_nodes()[query];
         for_each_join(graph, queries.point(query), first_node + node, [&](int64_t to, T length) {
           sweep.add_source(lane, int(to - first_node), length);
         });
@@ -141,17 +140,17 @@ void sweep_from_queries(const Graph<T>& whole, const Placement<T>& placed, const
         bound[lane] = limit;
         if (search.select != Select::uniform) continue;
         const int seed = lanes.node[lane] = int(first_copy(whole, first_node + node) - first_node);
-        if (!placed.same()[example])
-          lanes.own[lane] = homes.first(homes.first(node) < 0 ? seed : node);
+        if (!located.same()[example])
+          lanes.own[lane] = node_points.first(node_points.first(node) < 0 ? seed : node);
       }
       if (stops_early) {
-        searcher.sweep_to_nearest(homes, size, needed, bound);
+        searcher.sweep_to_nearest(node_points, size, needed, bound);
       } else {
         sweep.finish();
       }
-      searcher.list_points(homes, size);
-      searcher.candidates.assign(searcher.entries.data(), searcher.size, size, searcher.distances);
-      searcher.candidates.write(search, limit, lanes, rows, thread, [](Vec<T> d) { return d; });
+      searcher.list_points(node_points, size);
+      searcher.selector.assign(searcher.entries.data(), searcher.size, size, searcher.distances);
+      searcher.selector.write(search, limit, lanes, rows, thread, [](Vec<T> d) { return d; });
     }
   });
 }
@@ -159,13 +158,13 @@ void sweep_from_queries(const Graph<T>& whole, const Placement<T>& placed, const
 template <class T>
 void geodesic_search(const Graph<T>& graph, const Cloud<T>& points, const Cloud<T>& queries,
                      const Search& search, Rows<T>& rows, int threads) {
-  const Placement<T> placed(graph, points, queries, search, threads);
+  const LocatedClouds<T> located(graph, points, queries, search, threads);
   const std::vector<uint8_t> left =
-      spread_sparse_sources(placed, points, queries, search, rows, threads);
-  search_copies_once(
-      queries, placed.query_copies(), left.empty() ? nullptr : left.data(), placed.same(), search,
+      spread_sparse_sources(located, points, queries, search, rows, threads);
+  search_unique_queries(
+      queries, located.query_copies(), left.empty() ? nullptr : left.data(), located.same(), search,
       rows, threads, [&](const Search& rule, const uint8_t* keep, bool anonymous) {
-        sweep_from_queries(graph, placed, points, queries, keep, rule, anonymous, rows, threads);
+        sweep_from_queries(graph, located, points, queries, keep, rule, anonymous, rows, threads);
       });
 }
 

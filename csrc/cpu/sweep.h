@@ -1,36 +1,14 @@
 // Shortest paths from one source in each lane at once, by label correction: a node whose distance
-// fell in any lane passes all its lanes on to its neighbours, until nothing falls. Float addition
-// is monotone, so this ends with Dijkstra's distances, bit for bit, in whatever order it runs.
+// fell in any lane passes all its lanes on to its neighbours. Call `start`, then `add_source` for
+// each lane, then `finish`; the reached slots then hold every distance that is below the limit.
 #pragma once
 
 #include <cstdlib>
 
-#include "../common/frontier.h"
-#include "../common/parallel.h"
-#include "../common/simd.h"
+#include "label_correction.h"
+#include "subgraph.h"
 
 namespace geodesic {
-
-template <class T>
-GEODESIC_INLINE void prefetch_edges(const Graph<T>& graph, int64_t node) {
-  for (const int64_t edge : {graph.rowptr[node], graph.rowptr[node + 1]}) {
-    __builtin_prefetch(graph.col + edge);
-    __builtin_prefetch(graph.length + edge);
-  }
-}
-
-// Moves the entries that should wait, by `distance(entry)`, to the start and returns their number.
-template <class Entry, class Distance>
-int64_t hold_back(Entry* queue, int64_t count, Distance distance) {
-  const auto cut = front_cut(count, [&](int64_t i) { return distance(queue[i]); });
-  int64_t waiting = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const bool waits = distance(queue[i]) > cut;
-    std::swap(queue[i], queue[waiting]);
-    waiting += waits;
-  }
-  return waiting;
-}
 
 // Labels are kept in slots. In a small example a node's slot is its index. In a large one slots
 // are handed out on first contact, so that time and memory follow what is explored.
@@ -50,9 +28,8 @@ class Sweep {
     reached_count_ = queued_ = 0;
     handed_out_ = 1;  // Slot 0 means none.
     limit_ = limit;
-    graph_ = graph;
-    first_node_ = graph.nodes.ptr[example];
-    const int size = size_ = graph.nodes.size(example);
+    graph_ = subgraph(graph, example);
+    const int size = graph_.nodes;
     sparse_ = size > kSmall;
     if (!sparse_) return make_room(size);
     if (size > mapped_) {
@@ -81,7 +58,7 @@ class Sweep {
 
   // Lanes that start many hops apart share no work, and disturb each other's order. If an example
   // has this few sources, each lane should finish before the next starts.
-  bool too_few_to_share(int sources) const { return sparse_ && size_ / 1024 > sources; }
+  bool too_few_to_share(int sources) const { return sparse_ && graph_.nodes / 1024 > sources; }
 
   // Expands the queued nodes once and returns their number. With `kBounded`, a lane does not
   // spread from where it is past its `bound`.
@@ -93,7 +70,8 @@ class Sweep {
     prepare_round();
     // Listing nodes as they fall ties each edge to the one before. Scanning for them afterwards is
     // faster, unless there are very many slots for each node expanded.
-    const bool scan = (sparse_ ? handed_out_ : size_) < int64_t(count) * kLanes<T> * kLanes<T>;
+    const bool scan =
+        (sparse_ ? handed_out_ : graph_.nodes) < int64_t(count) * kLanes<T> * kLanes<T>;
     if (sparse_) {
       scan ? expand<true, true, kBounded>(bound) : expand<true, false, kBounded>(bound);
     } else {
@@ -125,22 +103,21 @@ class Sweep {
   }
 
   void prepare_round() {
-    const int64_t* rowptr = graph_.rowptr + first_node_;
     int64_t edges = 0;
     for (int i = waiting_; i < queued_; ++i) {
       const int node = node_of(queue_[i]);
-      edges += rowptr[node + 1] - rowptr[node];
-      prefetch_edges(graph_, first_node_ + node);
+      edges += graph_.rowptr[node + 1] - graph_.rowptr[node];
+      graph_.prefetch_edges(node);
     }
-    if (sparse_) make_room(std::min<int64_t>(handed_out_ + edges, int64_t(size_) + 1));
+    if (sparse_) make_room(std::min<int64_t>(handed_out_ + edges, int64_t(graph_.nodes) + 1));
   }
 
   // No branch here depends on a distance: it would be mispredicted on every third edge. Inlined,
   // the loops run out of registers.
   template <bool kSparse, bool kScan, bool kBounded>
   __attribute__((noinline)) void expand(V bound) {
-    const int64_t first_node = first_node_;
-    const int64_t* const rowptr = graph_.rowptr + first_node;
+    const int64_t first_node = graph_.first_node;
+    const int64_t* const rowptr = graph_.rowptr;
     const int32_t *const col = graph_.col, *const queue = queue_.data();
     const T* const length = graph_.length;
     V* const labels = labels_.data();
@@ -173,7 +150,7 @@ class Sweep {
       }
     }
     if (kScan)
-      for (int slot = 0, slots = kSparse ? handed_out_ : size_; slot < slots;
+      for (int slot = 0, slots = kSparse ? handed_out_ : graph_.nodes; slot < slots;
            slot += kLanes<int32_t>)
         tail =
             pack(tail, lane_numbers<int32_t>() + slot, below(Vec<int32_t>{}, load(fallen + slot)));
@@ -201,8 +178,8 @@ class Sweep {
     void operator()(int32_t* memory) const { free(memory); }
   };
 
-  Graph<T> graph_{};
-  int64_t first_node_ = 0, capacity_ = 0;
+  Subgraph<T> graph_;
+  int64_t capacity_ = 0;
   T limit_ = 0;
   bool sparse_ = false;
   InterruptCounter interrupt_;
@@ -211,7 +188,7 @@ class Sweep {
   Buffer<int32_t> fallen_;  // The lanes that fell since the slot was last expanded.
   Buffer<int32_t> reached_, queue_, next_, node_of_;
   std::unique_ptr<int32_t[], Free> slot_of_;
-  int size_ = 0, reached_count_ = 0, queued_ = 0, waiting_ = 0, handed_out_ = 1, mapped_ = 0;
+  int reached_count_ = 0, queued_ = 0, waiting_ = 0, handed_out_ = 1, mapped_ = 0;
 };
 
 }  // namespace geodesic

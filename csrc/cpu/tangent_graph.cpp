@@ -42,7 +42,7 @@ class TangentBuilder {
  public:
   TangentBuilder(const CloudTree<T>& points, int64_t example, double max_length, int threads)
       : points_(points),
-        tree_(points.forest[example]),
+        tree_(points.trees[example]),
         example_(example),
         longest_(T(max_length) * tree_.scale),
         threads_(threads),

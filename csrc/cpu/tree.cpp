@@ -135,8 +135,8 @@ std::vector<T> safe_scales(const Cloud<T>& a, const Cloud<T>& b, int threads) {
 }
 
 template <class T>
-Forest<T>::Forest(const Cloud<T>& cloud, const std::vector<T>& scales, const uint8_t* keep,
-                  int threads)
+TreeBatch<T>::TreeBatch(const Cloud<T>& cloud, const std::vector<T>& scales, const uint8_t* keep,
+                        int threads)
     : trees_(cloud.examples) {
   constexpr int lanes = kLanes<T>;
   const int dim = cloud.dim;
@@ -186,7 +186,7 @@ Forest<T>::Forest(const Cloud<T>& cloud, const std::vector<T>& scales, const uin
 
 template std::vector<float> safe_scales(const Cloud<float>&, const Cloud<float>&, int);
 template std::vector<double> safe_scales(const Cloud<double>&, const Cloud<double>&, int);
-template class Forest<float>;
-template class Forest<double>;
+template class TreeBatch<float>;
+template class TreeBatch<double>;
 
 }  // namespace geodesic

@@ -90,10 +90,13 @@ struct Task {
 };
 
 template <class T>
-class Forest {
+class TreeBatch {
  public:
   // Example b's tree holds the rows for which `keep` is set, or all if it is null.
-  Forest(const Cloud<T>& cloud, const std::vector<T>& scales, const uint8_t* keep, int threads);
+  TreeBatch(const Cloud<T>& cloud, const std::vector<T>& scales, const uint8_t* keep, int threads);
+  // At the cloud's own safe scale.
+  TreeBatch(const Cloud<T>& cloud, const uint8_t* keep, int threads)
+      : TreeBatch(cloud, safe_scales(cloud, cloud, threads), keep, threads) {}
 
   const Tree<T>& operator[](int64_t example) const { return trees_[example]; }
 
@@ -116,5 +119,12 @@ class Forest {
   Buffer<Int<T>> rows_;
   Buffer<int> axes_;
 };
+
+// The rows of one example, counted from its first, in an order that keeps near points together.
+template <class T>
+std::vector<int32_t> spatial_order(const Cloud<T>& cloud, int64_t example) {
+  const TreeBatch<T> trees({cloud.pos, cloud.ptr + example, 1, cloud.dim}, nullptr, 1);
+  return {trees[0].rows, trees[0].rows + trees[0].size};
+}
 
 }  // namespace geodesic

@@ -41,7 +41,7 @@ nb::ndarray<nb::numpy, T> to_array(std::vector<T> values) {
 }
 
 template <class Real>
-nb::object to_arrays(CompressedRows<Real> graph) {
+nb::object to_arrays(CsrGraph<Real> graph) {
   return nb::make_tuple(to_array(std::move(graph.rowptr)), to_array(std::move(graph.col)),
                         to_array(std::move(graph.length)));
 }

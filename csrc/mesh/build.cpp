@@ -65,23 +65,23 @@ std::vector<Contact> connect(const Mesh& mesh, const BoxTree& tree, double spaci
 
 // Makes vertices of the contacts, the bridges and the points. Appends the steps between parts to
 // `links`, and returns the vertex of each point.
-std::vector<int> add_sites(Mesh& mesh, const std::vector<Vec3>& points, double rounding,
-                           const Options& options, int threads, std::vector<Edge>& links) {
+std::vector<int> insert_points(Mesh& mesh, const std::vector<Vec3>& points, double rounding,
+                               const Options& options, int threads, std::vector<Edge>& links) {
   const bool may_meet = options.join == Join::kAll || !has_one_part(mesh);
   if (!may_meet && points.empty()) return {};
   const BoxTree tree = BoxTree::of_faces(mesh);
-  std::vector<Site> sites = locate(mesh, tree, points, rounding, threads);
-  if (options.snap) sites.clear();
-  const size_t num_points = sites.size();
+  std::vector<SurfacePoint> locations = locate(mesh, tree, points, rounding, threads);
+  if (options.snap) locations.clear();
+  const size_t num_points = locations.size();
 
   if (may_meet) {
     const double spacing = Accuracy(options.tolerance, !points.empty()).contact_spacing;
     for (const auto& [a, b] : connect(mesh, tree, spacing, options)) {
-      sites.insert(sites.end(), {a, b});
+      locations.insert(locations.end(), {a, b});
     }
   }
 
-  std::vector<int> vertex = subdivide(mesh, sites);
+  std::vector<int> vertex = subdivide(mesh, locations);
   for (size_t i = num_points; i < vertex.size(); i += 2) {
     links.push_back(mesh.edge(vertex[i], vertex[i + 1]));
   }
@@ -123,7 +123,7 @@ Graph build(Mesh mesh, std::optional<std::vector<Vec3>> points, const Options& o
   std::vector<int> vertex = weld(mesh);
   std::vector<Edge> links;
   const double rounding = options.epsilon * (1 + norm(frame.centre / frame.radius));
-  const std::vector<int> inserted = add_sites(mesh, cloud, rounding, options, threads, links);
+  const std::vector<int> inserted = insert_points(mesh, cloud, rounding, options, threads, links);
   if (options.max_edge_length < kInfinity)
     split_long_edges(mesh, options.max_edge_length, options.most_faces);
   if (options.bridge == Bridging::kAll) add_all_bridges(mesh, options.max_gap, links);

@@ -1,7 +1,6 @@
 #include "delegates.h"
 
-#include <queue>
-#include <utility>
+#include "../common/dijkstra.h"
 
 namespace geodesic::mesh {
 namespace {
@@ -15,9 +14,9 @@ constexpr int kCrowd = 256;
 // The way to the delegate and back is a sixth of the tolerance at the end of the range.
 constexpr double kRangeFactor = 12;
 
-std::vector<Edge> crowded_rims(const std::vector<Side>& sides, int num_vertices) {
+std::vector<Edge> crowded_rims(const std::vector<TriangleSide>& sides, int num_vertices) {
   std::vector<Edge> bases;
-  for (const Side& side : sides) {
+  for (const TriangleSide& side : sides) {
     if (side.length > kLeastBase && kNeedle * side.length < sides[side.at_tail].length) {
       bases.push_back({side.tail, side.head, side.length});
     }
@@ -34,26 +33,24 @@ std::vector<Edge> crowded_rims(const std::vector<Side>& sides, int num_vertices)
 
 }  // namespace
 
-std::vector<Delegate> find_delegates(const std::vector<Side>& sides, int num_vertices,
+std::vector<Delegate> find_delegates(const std::vector<TriangleSide>& sides, int num_vertices,
                                      double tolerance) {
   std::vector<Edge> bases = crowded_rims(sides, num_vertices);
   if (bases.empty()) return {};
   const Graph rims(num_vertices, {std::move(bases)});
   std::vector<Delegate> delegates(num_vertices);
-  std::vector<int> settled_by(num_vertices, -1);
-  // Dijkstra's search from each vertex. It passes about log(n) others on average.
+  Dijkstra<double> search;
+  // Each search passes about log(n) vertices on average.
   for (int source = 0; source < num_vertices; ++source) {
-    std::priority_queue<std::pair<double, int>> heap;  // of negated distances
-    for (heap.emplace(0, source); !heap.empty();) {
-      const auto [negated, v] = heap.top();
-      heap.pop();
-      if (rank(v) < rank(source)) {
-        delegates[source] = {v, -negated * kRangeFactor / tolerance};
-        break;
-      }
-      if (std::exchange(settled_by[v], source) == source) continue;
-      for (int64_t e = rims.rowptr[v]; e < rims.rowptr[v + 1]; ++e) {
-        heap.emplace(negated - rims.length[e], rims.col[e]);
+    search.reset(num_vertices);
+    search.offer(source, 0);
+    double found = kInfinity;
+    for (int v; (v = search.take()) >= 0 && search.distance(v) <= found;) {
+      const double from = search.distance(v);
+      if (rank(v) >= rank(source)) {
+        rims.for_each_edge(v, [&](int w, double length) { search.offer(w, from + length); });
+      } else if (v > delegates[source].vertex) {  // The highest of those that are equally near.
+        delegates[source] = {v, (found = from) * kRangeFactor / tolerance};
       }
     }
   }

@@ -22,7 +22,7 @@ struct Delegate {
 };
 
 // One for each vertex, or none at all if the mesh has no crowded rim.
-std::vector<Delegate> find_delegates(const std::vector<Side>& sides, int num_vertices,
+std::vector<Delegate> find_delegates(const std::vector<TriangleSide>& sides, int num_vertices,
                                      double tolerance);
 
 // The edges of `graph` less those that are far beyond the range of one end, and that its delegate

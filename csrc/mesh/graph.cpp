@@ -7,27 +7,26 @@ namespace geodesic::mesh {
 Graph::Graph(int num_nodes, EdgeLists edges) {
   InterruptCounter interrupt;
   rowptr.assign(num_nodes + 1, 0);
-  std::vector<int64_t> end(num_nodes + 1, 0);
+  CsrBuilder buckets(num_nodes);
   for (const auto& list : edges) {
-    for (const Edge& e : list) ++end[std::max(e.a, e.b) + 1];
+    for (const Edge& e : list) buckets.count(std::max(e.a, e.b));
   }
-  std::partial_sum(end.begin(), end.end(), end.begin());
-  std::vector<int> low(end.back());
-  std::vector<double> shortest(end.back());
+  std::vector<int> low(buckets.scan());
+  std::vector<double> shortest(low.size());
   for (auto& list : edges) {
     for (const Edge& e : list) {
       interrupt.add();
-      const int64_t i = end[std::max(e.a, e.b)]++;
+      const int64_t i = buckets.place(std::max(e.a, e.b));
       low[i] = std::min(e.a, e.b), shortest[i] = e.length;
     }
     list = std::vector<Edge>();
   }
 
-  std::vector<int64_t> slot(num_nodes, -1), cursor(num_nodes);
+  std::vector<int64_t> ptr = buckets.finish(), slot(num_nodes, -1), cursor(num_nodes);
   int64_t kept = 0, begin = 0;
   for (int high = 0; high < num_nodes; ++high, interrupt.add()) {
     const int64_t first = kept;
-    for (int64_t i = begin; i < end[high]; ++i) {
+    for (int64_t i = begin; i < ptr[high + 1]; ++i) {
       int64_t& s = slot[low[i]];
       if (s >= first) {
         shortest[s] = std::min(shortest[s], shortest[i]);
@@ -37,7 +36,7 @@ Graph::Graph(int num_nodes, EdgeLists edges) {
         ++rowptr[low[i] + 1];
       }
     }
-    begin = end[high], end[high] = kept;
+    begin = ptr[high + 1], ptr[high + 1] = kept;
     rowptr[high + 1] += cursor[high] = kept - first;
   }
   std::partial_sum(rowptr.begin(), rowptr.end(), rowptr.begin());
@@ -48,7 +47,7 @@ Graph::Graph(int num_nodes, EdgeLists edges) {
   };
   for (int v = 0; v < num_nodes; ++v) cursor[v] += rowptr[v];
   for (int64_t high = 0, i = 0; high < num_nodes; ++high, interrupt.add()) {
-    for (; i < end[high]; ++i) append(low[i], int(high), shortest[i]);
+    for (; i < ptr[high + 1]; ++i) append(low[i], int(high), shortest[i]);
   }
   std::copy(rowptr.begin(), rowptr.end() - 1, cursor.begin());
   for (int v = 0; v < num_nodes; ++v, interrupt.add()) {

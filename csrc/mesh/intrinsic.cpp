@@ -9,16 +9,16 @@ namespace {
 constexpr int64_t kMaxFlipsPerSide = 30;
 
 // Of the angle opposite the side.
-double cosine(const std::vector<Side>& sides, const Side& side) {
+double cosine(const std::vector<TriangleSide>& sides, const TriangleSide& side) {
   const double a = sides[side.at_tail].length, b = sides[side.at_head].length;
   return (a * a + b * b - side.length * side.length) / (2 * a * b);
 }
 
 // Makes a triangle of three sides whose ends already match.
-void assemble(std::vector<Side>& sides, const std::array<int, 3>& three) {
+void assemble(std::vector<TriangleSide>& sides, const std::array<int, 3>& three) {
   for (int i = 0; i < 3; ++i) {
-    Side& side = sides[three[i]];
-    const Side& after = sides[three[next(i)]];
+    TriangleSide& side = sides[three[i]];
+    const TriangleSide& after = sides[three[next(i)]];
     const bool meets_tail = after.tail == side.tail || after.head == side.tail;
     side.at_tail = three[meets_tail ? next(i) : previous(i)];
     side.at_head = three[meets_tail ? previous(i) : next(i)];
@@ -26,9 +26,9 @@ void assemble(std::vector<Side>& sides, const std::array<int, 3>& three) {
   }
 }
 
-bool flip_if_better(std::vector<Side>& sides, int i) {
+bool flip_if_better(std::vector<TriangleSide>& sides, int i) {
   const int j = sides[i].ring;
-  const Side s = sides[i], t = sides[j];
+  const TriangleSide s = sides[i], t = sides[j];
   if (i == j || t.ring != i || s.apex == t.apex || s.length < kLeastLength) return false;
   // The opposite angles sum to more than pi. Also false for NaN, from a side of no length.
   if (!(cosine(sides, s) + cosine(sides, t) < -1e-6)) return false;
@@ -45,9 +45,9 @@ bool flip_if_better(std::vector<Side>& sides, int i) {
 
 }  // namespace
 
-std::vector<Side> intrinsic_triangles(const Mesh& mesh) {
+std::vector<TriangleSide> intrinsic_triangles(const Mesh& mesh) {
   const std::vector<int> ring = edge_rings(mesh);
-  std::vector<Side> sides(ring.size());
+  std::vector<TriangleSide> sides(ring.size());
   std::vector<int> pending;
   for (int half = 0; half < mesh.num_half_edges(); ++half) {
     const int a = mesh.tail(half), b = mesh.head(half);

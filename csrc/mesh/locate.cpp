@@ -31,15 +31,15 @@ void require_on_mesh(const std::vector<Vec3>& points, const std::vector<double>&
 
 }  // namespace
 
-std::vector<Site> locate(const Mesh& mesh, const BoxTree& tree, const std::vector<Vec3>& points,
-                         double rounding, int threads) {
+std::vector<SurfacePoint> locate(const Mesh& mesh, const BoxTree& tree,
+                                 const std::vector<Vec3>& points, double rounding, int threads) {
   if (points.empty()) return {};
   if (mesh.faces.empty()) {
     throw std::invalid_argument(
         "'points' do not lie on the mesh: it has no faces; use Surface.from_points for a bare "
         "cloud");
   }
-  std::vector<Site> sites(points.size());
+  std::vector<SurfacePoint> locations(points.size());
   std::vector<double> offset(points.size());
   parallel_for(points.size(), threads, [&](int64_t i, int) {
     const Vec3 p = points[i];
@@ -54,14 +54,15 @@ std::vector<Site> locate(const Mesh& mesh, const BoxTree& tree, const std::vecto
     });
     // CAD models often hold a sheet twice. The first face wins a tie, or rounding would deal
     // neighbouring points out to both copies.
-    sites[i].face = mesh.num_faces();
+    locations[i].face = mesh.num_faces();
     for (const auto& [face, closest] : near) {
-      if (closest.distance2 <= reach2 && face < sites[i].face) sites[i] = {face, closest.weights};
+      if (closest.distance2 <= reach2 && face < locations[i].face)
+        locations[i] = {face, closest.weights};
     }
     offset[i] = least;
   });
   require_on_mesh(points, offset, rounding);
-  return sites;
+  return locations;
 }
 
 std::vector<int> nearest_vertices(const Mesh& mesh, const std::vector<Vec3>& points) {

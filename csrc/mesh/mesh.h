@@ -51,7 +51,7 @@ struct Face {
 };
 
 // A place on the mesh.
-struct Site {
+struct SurfacePoint {
   int face;
   Weights weights;
 };
@@ -68,7 +68,7 @@ struct Mesh {
   int tail(int half) const { return faces[half / 3].vertex[half % 3]; }
   int head(int half) const { return faces[half / 3].vertex[next(half % 3)]; }
   int apex(int half) const { return faces[half / 3].vertex[previous(half % 3)]; }
-  int vertex_of(const Site& site) const { return faces[site.face].vertex[0]; }
+  int vertex_of(const SurfacePoint& location) const { return faces[location.face].vertex[0]; }
   Edge edge(int a, int b) const { return {a, b, norm(pos[a] - pos[b])}; }
   Triangle triangle(int face) const {
     const auto& v = faces[face].vertex;
@@ -78,7 +78,7 @@ struct Mesh {
 
 // Two places between which a path may step.
 struct Contact {
-  Site a, b;
+  SurfacePoint a, b;
 };
 
 class DisjointSets {

@@ -1,6 +1,6 @@
 #include "restore.h"
 
-#include <cstring>
+#include "../common/lengths.h"
 
 namespace geodesic::mesh {
 namespace {
@@ -15,19 +15,12 @@ double chord(const Nodes& nodes, int64_t a, int64_t b) {
   return std::sqrt(sum);
 }
 
-template <class To, class From>
-To bits_as(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 uint64_t checksum(const double* begin, const double* end) {
   // With the sign, as torch shifts.
   const auto fold = [](uint64_t word, int by) { return word ^ uint64_t(int64_t(word) >> by); };
   uint64_t sum = 0;
   for (; begin != end; ++begin) {
-    sum += fold(fold(bits_as<uint64_t>(*begin), 32) * 0x2545f4914f6cdd1dull, 29);
+    sum += fold(fold(bit_cast<uint64_t>(*begin), 32) * 0x2545f4914f6cdd1dull, 29);
   }
   return sum;
 }
@@ -54,42 +47,41 @@ double normalise(const double* pos, int64_t count, int64_t dim, double* unit) {
 // `ends_of(example, edge)` counts nodes through the batch. `length_of(example, edge, chord)` may
 // give NaN to refuse.
 template <class Real, class EndsOf, class LengthOf>
-std::optional<CompressedRows<Real>> assemble(const Nodes& nodes, const int64_t* edge_ptr,
-                                             EndsOf ends_of, LengthOf length_of) {
-  CompressedRows<Real> graph;
-  graph.rowptr.assign(nodes.ptr[nodes.examples] + 1, 0);
+std::optional<CsrGraph<Real>> assemble(const Nodes& nodes, const int64_t* edge_ptr, EndsOf ends_of,
+                                       LengthOf length_of) {
+  CsrBuilder rows(nodes.ptr[nodes.examples]);
   for (int64_t example = 0; example < nodes.examples; ++example) {
     const int64_t first = nodes.ptr[example], last = nodes.ptr[example + 1];
     for (int64_t e = edge_ptr[example], previous = -1; e < edge_ptr[example + 1]; ++e) {
       const auto [a, b] = ends_of(example, e);
       if (a < first || a >= b || b >= last || (a << 32 | b) <= previous) return {};
       previous = a << 32 | b;
-      ++graph.rowptr[a + 1], ++graph.rowptr[b + 1];
+      rows.count(a), rows.count(b);
     }
   }
-  std::partial_sum(graph.rowptr.begin(), graph.rowptr.end(), graph.rowptr.begin());
 
   // In this order a row gets its lower columns first, and both halves come out sorted.
-  graph.col.resize(graph.rowptr.back()), graph.length.resize(graph.rowptr.back());
-  std::vector<int64_t> cursor(graph.rowptr);
+  CsrGraph<Real> graph;
+  graph.col.resize(rows.scan()), graph.length.resize(graph.col.size());
   for (int64_t example = 0; example < nodes.examples; ++example) {
     for (int64_t e = edge_ptr[example]; e < edge_ptr[example + 1]; ++e) {
       const auto [a, b] = ends_of(example, e);
       const double length = length_of(example, e, chord(nodes, a, b));
       if (!(length <= std::numeric_limits<Real>::max())) return {};
-      const int64_t forth = cursor[a]++, back = cursor[b]++;
+      const int64_t forth = rows.place(a), back = rows.place(b);
       graph.col[forth] = int(b), graph.col[back] = int(a);
       graph.length[forth] = graph.length[back] = Real(length);
     }
   }
+  graph.rowptr = rows.finish();
   return graph;
 }
 
 }  // namespace
 
 template <class Real>
-std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Real>& stored,
-                                            Limit if_moved, Limit if_same) {
+std::optional<CsrGraph<Real>> restore(const Nodes& nodes, const Stored<Real>& stored,
+                                      Limit if_moved, Limit if_same) {
   struct Change {
     double size, scale;
     Limit limit;
@@ -103,7 +95,7 @@ std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Rea
     const int64_t start = nodes.ptr[example] * nodes.dim;
     const double* pos = nodes.pos + start;
     const double size = normalise(pos, count, nodes.dim, unit.data() + start);
-    const double built_size = bits_as<double>(record[1]);
+    const double built_size = bit_cast<double>(record[1]);
     const bool same = checksum(pos, pos + count * nodes.dim) == uint64_t(record[2]);
     change.push_back({size, size / built_size, same ? if_same : if_moved});
     if (built_size == 0) change.back().scale = 1, change.back().limit.slack = kInfinity;
@@ -126,14 +118,11 @@ std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Rea
                         ends_of, length_of);
 }
 
-template std::optional<CompressedRows<float>> restore(const Nodes&, const Stored<float>&, Limit,
-                                                      Limit);
-template std::optional<CompressedRows<double>> restore(const Nodes&, const Stored<double>&, Limit,
-                                                       Limit);
+template std::optional<CsrGraph<float>> restore(const Nodes&, const Stored<float>&, Limit, Limit);
+template std::optional<CsrGraph<double>> restore(const Nodes&, const Stored<double>&, Limit, Limit);
 
-std::optional<CompressedRows<double>> restore_v1(const Nodes& nodes, int64_t edges,
-                                                 const int64_t* low, const int64_t* high,
-                                                 const double* stretch) {
+std::optional<CsrGraph<double>> restore_v1(const Nodes& nodes, int64_t edges, const int64_t* low,
+                                           const int64_t* high, const double* stretch) {
   // Unsorted edges give wrong ranges, but each edge is still in one, where it is then refused.
   std::vector<int64_t> edge_ptr(nodes.examples + 1, edges);
   edge_ptr[0] = 0;

@@ -33,12 +33,11 @@ struct Limit {
 // Step for step as `_restore` of surface/stored.py, so that every device gets the same bits. No
 // example is empty.
 template <class Real>
-std::optional<CompressedRows<Real>> restore(const Nodes& nodes, const Stored<Real>& stored,
-                                            Limit if_moved, Limit if_same);
+std::optional<CsrGraph<Real>> restore(const Nodes& nodes, const Stored<Real>& stored,
+                                      Limit if_moved, Limit if_same);
 
 // The first format, in which an edge is `stretch` times as long as its chord.
-std::optional<CompressedRows<double>> restore_v1(const Nodes& nodes, int64_t edges,
-                                                 const int64_t* low, const int64_t* high,
-                                                 const double* stretch);
+std::optional<CsrGraph<double>> restore_v1(const Nodes& nodes, int64_t edges, const int64_t* low,
+                                           const int64_t* high, const double* stretch);
 
 }  // namespace geodesic::mesh

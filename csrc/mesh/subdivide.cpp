@@ -2,20 +2,22 @@
 
 #include <tuple>
 
+#include "../common/csr.h"
 #include "topology.h"
 #include "triangulate.h"
 
 namespace geodesic::mesh {
 namespace {
 
-// A site this close to a corner or a side is on it: about the rounding of float32.
+// A location this close to a corner or a side is on it: about the rounding of float32.
 constexpr double kSnapDistance = 2e-7;
 
-// A site on a face's grid. One on an edge has the edge's lowest half-edge and its place along it.
-struct Placed {
+// A location on a face's grid. One on an edge has the edge's lowest half-edge and its place along
+// it.
+struct GridLocation {
   int face, half;  // half is -1 inside the face
   int64_t u, v;
-  int site;
+  int location;
   auto place() const { return std::tie(face, half, u, v); }
 };
 
@@ -28,16 +30,17 @@ int64_t along(const Mesh& mesh, int from, int to, int64_t offset) {
   return mesh.tail(from) == mesh.tail(to) ? offset : kGridSize - offset;
 }
 
-Placed place(const Mesh& mesh, const std::vector<int>& ring, const Site& site, int index) {
-  const Triangle t = mesh.triangle(site.face);
-  const Weights& w = site.weights;
+GridLocation place(const Mesh& mesh, const std::vector<int>& ring, const SurfacePoint& location,
+                   int index) {
+  const Triangle t = mesh.triangle(location.face);
+  const Weights& w = location.weights;
   const Vec3 p = at(t, w);
-  // A site made on a side stays on that side, though a sliver's other sides are as near.
+  // A location made on a side stays on that side, though a sliver's other sides are as near.
   const int least = int(std::min_element(w.begin(), w.end()) - w.begin());
   for (int side : {next(least), previous(least), least}) {
     const double fraction = closest_on_segment(t[side], t[next(side)], p);
     if (norm2(lerp(t[side], t[next(side)], fraction) - p) > kSnapDistance * kSnapDistance) continue;
-    const int half = 3 * site.face + side;
+    const int half = 3 * location.face + side;
     int lowest = half;
     for (int other = ring[half]; other != half; other = ring[other])
       lowest = std::min(lowest, other);
@@ -45,7 +48,7 @@ Placed place(const Mesh& mesh, const std::vector<int>& ring, const Site& site, i
             index};
   }
   const int64_t u = to_grid(w[1], kGridSize - 2);
-  return {site.face, -1, u, to_grid(w[2], kGridSize - 1 - u), index};
+  return {location.face, -1, u, to_grid(w[2], kGridSize - 1 - u), index};
 }
 
 GridPoint on_grid_side(int side, int64_t offset, int vertex) {
@@ -56,21 +59,16 @@ GridPoint on_grid_side(int side, int64_t offset, int vertex) {
 
 // Replaces each face that has points by their triangulation, in place, so faces keep their order.
 void replace_faces(Mesh& mesh, const std::vector<std::pair<int, GridPoint>>& added) {
-  std::vector<size_t> end(mesh.num_faces() + 1, 0);
-  for (const auto& [face, point] : added) ++end[face + 1];
-  std::partial_sum(end.begin(), end.end(), end.begin());
-  std::vector<GridPoint> points(added.size());
-  for (const auto& [face, point] : added) points[end[face]++] = point;
-
+  const auto points =
+      group_by_row(mesh.num_faces(), added.size(), [&](int64_t i) { return added[i]; });
   std::vector<Face> faces;
   faces.reserve(mesh.faces.size() + 2 * added.size());
-  size_t begin = 0;
-  for (int face = 0; face < mesh.num_faces(); begin = end[face++]) {
-    if (begin == end[face]) {
+  for (int face = 0; face < mesh.num_faces(); ++face) {
+    if (points.begin(face) == points.end(face)) {
       faces.push_back(mesh.faces[face]);
     } else {
-      triangulate(mesh.faces[face], mesh.triangle(face),
-                  {points.begin() + begin, points.begin() + end[face]}, faces);
+      triangulate(mesh.faces[face], mesh.triangle(face), {points.begin(face), points.end(face)},
+                  faces);
     }
   }
   mesh.faces = std::move(faces);
@@ -78,41 +76,42 @@ void replace_faces(Mesh& mesh, const std::vector<std::pair<int, GridPoint>>& add
 
 }  // namespace
 
-std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
+std::vector<int> subdivide(Mesh& mesh, const std::vector<SurfacePoint>& locations,
                            const std::vector<int>& existing) {
-  if (sites.empty()) return {};
+  if (locations.empty()) return {};
   const std::vector<int> ring = edge_rings(mesh);
-  std::vector<int> vertex(sites.size(), -1);
-  std::vector<Placed> placed;
-  for (int i = 0; i < int(sites.size()); ++i) {
-    const Vec3 p = at(mesh.triangle(sites[i].face), sites[i].weights);
-    for (int v : mesh.faces[sites[i].face].vertex) {
+  std::vector<int> vertex(locations.size(), -1);
+  std::vector<GridLocation> placed;
+  for (int i = 0; i < int(locations.size()); ++i) {
+    const Vec3 p = at(mesh.triangle(locations[i].face), locations[i].weights);
+    for (int v : mesh.faces[locations[i].face].vertex) {
       if (norm2(mesh.pos[v] - p) <= kSnapDistance * kSnapDistance) vertex[i] = v;
     }
-    if (vertex[i] < 0) placed.push_back(place(mesh, ring, sites[i], i));
+    if (vertex[i] < 0) placed.push_back(place(mesh, ring, locations[i], i));
   }
-  std::stable_sort(placed.begin(), placed.end(),
-                   [](const Placed& a, const Placed& b) { return a.place() < b.place(); });
+  std::stable_sort(placed.begin(), placed.end(), [](const GridLocation& a, const GridLocation& b) {
+    return a.place() < b.place();
+  });
 
   std::vector<std::pair<int, GridPoint>> added;
   for (size_t i = 0; i < placed.size(); ++i) {
-    const auto [face, first_half, u, v, site] = placed[i];
+    const auto [face, first_half, u, v, location] = placed[i];
     if (i > 0 && placed[i - 1].place() == placed[i].place()) {
-      vertex[site] = vertex[placed[i - 1].site];
+      vertex[location] = vertex[placed[i - 1].location];
       continue;
     }
-    vertex[site] = existing.empty() ? mesh.num_vertices() : existing[site];
+    vertex[location] = existing.empty() ? mesh.num_vertices() : existing[location];
     const double s = double(u) / kGridSize, t = double(v) / kGridSize;
     const Weights weights = first_half < 0 ? Weights{1 - s - t, s, t} : on_side(first_half % 3, s);
     if (existing.empty()) mesh.pos.push_back(at(mesh.triangle(face), weights));
     if (first_half < 0) {
-      added.push_back({face, {u, v, vertex[site]}});
+      added.push_back({face, {u, v, vertex[location]}});
       continue;
     }
     int half = first_half;
     do {
       const int64_t offset = along(mesh, first_half, half, u);
-      added.push_back({half / 3, on_grid_side(half % 3, offset, vertex[site])});
+      added.push_back({half / 3, on_grid_side(half % 3, offset, vertex[location])});
       half = ring[half];
     } while (half != first_half);
     require_room(mesh.faces.size() + 2 * added.size(), "faces", "simplify the mesh");
@@ -133,7 +132,7 @@ void split_long_edges(Mesh& mesh, double max_length, int64_t most_faces) {
 
   for (int before = -1; before != mesh.num_vertices();) {
     before = mesh.num_vertices();
-    std::vector<Site> middles;
+    std::vector<SurfacePoint> middles;
     for (int half = 0; half < mesh.num_half_edges(); ++half) {
       const int a = mesh.tail(half), b = mesh.head(half);
       if (norm(mesh.pos[a] - mesh.pos[b]) > max_length) {

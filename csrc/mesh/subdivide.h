@@ -5,10 +5,10 @@
 
 namespace geodesic::mesh {
 
-// Makes a vertex of every site and returns its number. Sites at one place share a vertex, and a
-// site on an edge splits every face of that edge. `existing`, if given, names the vertex to use for
-// each site instead of a new one.
-std::vector<int> subdivide(Mesh& mesh, const std::vector<Site>& sites,
+// Makes a vertex of every location and returns its number. Locations at one place share a vertex,
+// and a location on an edge splits every face of that edge. `existing`, if given, names the vertex
+// to use for each location instead of a new one.
+std::vector<int> subdivide(Mesh& mesh, const std::vector<SurfacePoint>& locations,
                            const std::vector<int>& existing = {});
 
 // Halves edges until none is longer than `max_length`.

@@ -1,5 +1,7 @@
 #include "topology.h"
 
+#include "../common/csr.h"
+
 namespace geodesic::mesh {
 namespace {
 
@@ -10,18 +12,14 @@ void match_pairs(int count, int num_vertices, Pair pair, Visit visit) {
   struct Entry {
     int item, high;
   };
-  std::vector<int> end(num_vertices + 1, 0);
-  for (int item = 0; item < count; ++item) ++end[pair(item).first + 1];
-  std::partial_sum(end.begin(), end.end(), end.begin());
-  std::vector<Entry> sorted(count);
-  for (int item = 0; item < count; ++item) {
-    const auto [low, high] = pair(item);
-    sorted[end[low]++] = {item, high};
-  }
+  const auto [rowptr, sorted] = group_by_row(num_vertices, count, [&](int64_t item) {
+    const auto [low, high] = pair(int(item));
+    return std::pair(low, Entry{int(item), high});
+  });
   std::vector<int> first(num_vertices, -1);  // a place in `sorted`, stale if before this bucket
   InterruptCounter interrupt;
-  for (int low = 0, begin = 0; low < num_vertices; begin = end[low++], interrupt.add()) {
-    for (int i = begin; i < end[low]; ++i) {
+  for (int low = 0; low < num_vertices; ++low, interrupt.add()) {
+    for (int begin = int(rowptr[low]), i = begin; i < rowptr[low + 1]; ++i) {
       int& match = first[sorted[i].high];
       if (match < begin) match = i;
       visit(sorted[i].item, sorted[match].item);

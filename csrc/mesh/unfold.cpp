@@ -19,8 +19,8 @@ constexpr int kBranchCost = 8;
 // The few vertices that rank first on a rim stand in for many, and may take this many plain steps.
 double delegate_steps(int vertex) { return std::min(250 / rank(vertex), 4e6); }
 
-// What a wedge needs, beside the `Side`, to enter a triangle through it.
-struct Gate : Side {
+// What a wedge needs, beside the `TriangleSide`, to enter a triangle through it.
+struct Gate : TriangleSide {
   Vec2 corner;   // the apex, in units of the side
   double width;  // the triangle's shortest side
   int edge;      // one side of the ring, the same for all
@@ -60,10 +60,10 @@ struct Crossing {
   int edge;
 };
 
-std::vector<Gate> make_gates(const std::vector<Side>& sides) {
+std::vector<Gate> make_gates(const std::vector<TriangleSide>& sides) {
   std::vector<Gate> gates;
   gates.reserve(sides.size());
-  for (const Side& side : sides) {
+  for (const TriangleSide& side : sides) {
     const double width =
         std::min({side.length, sides[side.at_tail].length, sides[side.at_head].length});
     gates.push_back({side, (1 / side.length) * apex_position(sides, side), width, -1});
@@ -253,18 +253,17 @@ class alignas(128) Unfolder {
 }  // namespace
 
 EdgeLists unfold(const Mesh& mesh, double tolerance, Tuning tuning, int threads) {
-  std::vector<Side> sides = intrinsic_triangles(mesh);
+  std::vector<TriangleSide> sides = intrinsic_triangles(mesh);
   const std::vector<Delegate> delegates = find_delegates(sides, mesh.num_vertices(), tolerance);
   const std::vector<Gate> gates = make_gates(std::exchange(sides, {}));
-  std::vector<int> first(mesh.num_vertices() + 1, 0), opposite(gates.size());
-  for (const Gate& gate : gates) ++first[gate.apex];
-  std::partial_sum(first.begin(), first.end(), first.begin());
-  for (int side = 0; side < int(gates.size()); ++side) opposite[--first[gates[side].apex]] = side;
+  const Csr<int> opposite = group_by_row(mesh.num_vertices(), gates.size(), [&](int64_t i) {
+    const int side = int(gates.size() - 1 - i);
+    return std::pair(gates[side].apex, side);
+  });
 
   std::vector<Unfolder> unfolders(threads, Unfolder(gates, mesh.num_vertices(), tolerance, tuning));
   parallel_for(mesh.num_vertices(), threads, [&](int64_t v, int thread) {
-    unfolders[thread].run(int(v), opposite.data() + first[v], opposite.data() + first[v + 1],
-                          delegates);
+    unfolders[thread].run(int(v), opposite.begin(v), opposite.end(v), delegates);
   });
   EdgeLists edges;
   for (Unfolder& unfolder : unfolders) edges.push_back(std::move(unfolder.edges));

@@ -91,12 +91,12 @@ bool split_t_junctions(Mesh& mesh) {
   });
   const std::vector<double> reach = weld_distances(mesh);
 
-  std::vector<Site> sites;
+  std::vector<SurfacePoint> locations;
   std::vector<int> vertices;
   // Heaps of edges on one line would each split all the others. What is left becomes contacts.
   const size_t most = 8 * open.size();
   const auto split = [&](int half, int other) {
-    if (sites.size() > most) return;
+    if (locations.size() > most) return;
     const Vec3 a = mesh.pos[mesh.tail(half)], along = mesh.pos[mesh.head(half)] - a;
     const int ends[] = {mesh.tail(other), mesh.head(other)};
     const double length = norm(along), limit = std::min(reach[ends[0]], reach[mesh.tail(half)]);
@@ -106,14 +106,14 @@ bool split_t_junctions(Mesh& mesh) {
     for (int v : ends) {
       const double offset = dot(mesh.pos[v] - a, along) / length;
       if (offset <= limit || offset >= length - limit || v == mesh.apex(half)) continue;
-      sites.push_back({half / 3, on_side(half % 3, offset / length)});
+      locations.push_back({half / 3, on_side(half % 3, offset / length)});
       vertices.push_back(v);
     }
   };
   tree.pairs(tree.labels([&](int i) { return open[i] / 3; }), kWeldDistance * kWeldDistance,
              [&](int i, int j) { split(open[i], open[j]), split(open[j], open[i]); });
-  if (sites.empty()) return false;
-  subdivide(mesh, sites, vertices);
+  if (locations.empty()) return false;
+  subdivide(mesh, locations, vertices);
   drop_redundant_faces(mesh);
   return true;
 }

@@ -1,16 +1,18 @@
-// Collects the points of a tree that are near any query of a group, with their squared distances.
+// Radius and kNN queries on a k-d tree, for a group of nearby queries at once. Call `start`, then
+// one `find_*`. That collects the points that any lane may want, with their squared distances, and
+// `selector` then chooses among them for each lane.
 #pragma once
 
-#include "candidates.h"
-#include "shortlist.h"
+#include "select_neighbors.h"
+#include "top_k.h"
 #include "tree.h"
 
 namespace geodesic {
 
 template <class T>
-class Gatherer {
+class TreeQuery {
   using V = Vec<T>;
-  using Entry = typename Candidates<T>::Entry;
+  using Entry = typename NeighborSelector<T>::Entry;
 
  public:
   // Returns the group's coordinates.
@@ -23,8 +25,8 @@ class Gatherer {
   // Collects each slot with `distances(slot) <= slot_bound(slot)` in some lane. `node_bound(node)`
   // is at least the bound of every slot below it. Lanes over their bound become NaN.
   template <class Distances, class NodeBound, class SlotBound>
-  void gather(const Tree<T>& tree, Distances distances, NodeBound node_bound,
-              SlotBound slot_bound) {
+  void find_within(const Tree<T>& tree, Distances distances, NodeBound node_bound,
+                   SlotBound slot_bound) {
     const V* query = query_.data();
     tree.walk(
         query,
@@ -35,37 +37,24 @@ class Gatherer {
   // Returns each lane's k-th lowest distance, or `limit` if that is lower, having collected at
   // least the slots within it.
   template <class Distances>
-  V gather_nearest(const Tree<T>& tree, int k, T limit, Distances distances) {
-    const V* query = query_.data();
-    V bound = splat(limit);
-    shortlist_.reset(k);
-    tree.walk(
-        query, [&](auto node) { return at_most(tree.box_distances(query, node), bound); },
-        [&](int begin, int end) {
-          const int known = size_;
-          add_leaf(tree, begin, end, distances, [&](int) { return bound; });
-          for (int i = known; i < size_; ++i) shortlist_.offer(distances_[i]);
-          bound = lesser(shortlist_.kth(), bound);
-        });
-    return bound;
+  V find_nearest(const Tree<T>& tree, int k, T limit, Distances distances) {
+    top_k_.reset(k);
+    return narrow(tree, limit, distances, [&](int known) {
+      for (int i = known; i < size_; ++i) top_k_.offer(distances_[i]);
+      return top_k_.kth();
+    });
   }
 
   // For a large k. The bound is taken again whenever half as many more slots were collected, and
   // so ends above the k-th distance.
   template <class Distances>
-  V gather_many_nearest(const Tree<T>& tree, int k, T limit, Distances distances) {
-    const V* query = query_.data();
-    V bound = splat(limit);
+  V find_many_nearest(const Tree<T>& tree, int k, T limit, Distances distances) {
     int64_t due = k;
-    tree.walk(
-        query, [&](auto node) { return at_most(tree.box_distances(query, node), bound); },
-        [&](int begin, int end) {
-          add_leaf(tree, begin, end, distances, [&](int) { return bound; });
-          if (size_ < due) return;
-          due = int64_t(size_) + size_ / 2;
-          bound = lesser(bound_on_kth<T>(k, size_, [&](int i) { return distances_[i]; }), bound);
-        });
-    return bound;
+    return narrow(tree, limit, distances, [&](int) {
+      if (size_ < due) return splat(limit);
+      due = int64_t(size_) + size_ / 2;
+      return bound_on_kth<T>(k, size_, [&](int i) { return distances_[i]; });
+    });
   }
 
   // Forgets what was collected before the bound had come down to this.
@@ -78,22 +67,29 @@ class Gatherer {
     size_ = kept;
   }
 
-  const V* query() const { return query_.data(); }
-  const Shortlist<T>& shortlist() const { return shortlist_; }
-
-  // Calls `body(row, distances)` for what was collected, until it returns false.
-  template <class Body>
-  GEODESIC_INLINE void for_each(Body body) const {
-    for (int i = 0; i < size_ && body(entries_[i].point, distances_[entries_[i].slot]);) ++i;
-  }
-
   // What was collected, from an example with that many rows.
-  Candidates<T>& candidates(int rows) {
-    candidates_.assign(entries_.data(), size_, rows, distances_.data());
-    return candidates_;
+  NeighborSelector<T>& selector(int rows) {
+    selector_.assign(entries_.data(), size_, rows, distances_.data());
+    return selector_;
   }
 
  private:
+  // Collects within a bound that falls to `tighten(first)` after each leaf, whose entries start at
+  // `first`. Returns the last bound.
+  template <class Distances, class Tighten>
+  GEODESIC_INLINE V narrow(const Tree<T>& tree, T limit, Distances distances, Tighten tighten) {
+    const V* query = query_.data();
+    V bound = splat(limit);
+    tree.walk(
+        query, [&](auto node) { return at_most(tree.box_distances(query, node), bound); },
+        [&](int begin, int end) {
+          const int first = size_;
+          add_leaf(tree, begin, end, distances, [&](int) { return bound; });
+          bound = lesser(tighten(first), bound);
+        });
+    return bound;
+  }
+
   template <class Distances, class SlotBound>
   __attribute__((noinline)) void add_leaf(const Tree<T>& tree, int begin, int end,
                                           Distances distances, SlotBound slot_bound) {
@@ -115,8 +111,8 @@ class Gatherer {
   Buffer<Entry> entries_;
   int size_ = 0;
   InterruptCounter interrupt_;
-  Shortlist<T> shortlist_;
-  Candidates<T> candidates_;
+  TopK<T> top_k_;
+  NeighborSelector<T> selector_;
 };
 
 }  // namespace geodesic

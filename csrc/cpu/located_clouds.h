@@ -1,72 +1,71 @@
-// The two sides of a search on a surface, with crowds of copies made cheap.
+// The points and the queries of one search, located on its surface. Crowds of duplicates are
+// thinned among the points and cut out of the graph, in ways that change no result (see
+// duplicates.h).
 #pragma once
 
 #include <numeric>
-#include <optional>
 
-#include "copies.h"
+#include "duplicates.h"
 #include "locate.h"
 
 namespace geodesic {
 
 template <class T>
-class Placement {
+class LocatedClouds {
  public:
-  Placement(const Graph<T>& whole, const Cloud<T>& points, const Cloud<T>& queries,
-            const Search& search, int threads)
+  LocatedClouds(const Graph<T>& whole, const Cloud<T>& points, const Cloud<T>& queries,
+                const Search& search, int threads)
       : graph_(whole), same_(points.examples, true) {
     const bool bipartite = search.loop == Loop::bipartite;
-    Places at = locate(whole.nodes, points, search.dense == Dense::points, threads);
+    Locations at = locate(whole.nodes, points, search.dense == Dense::points, threads);
     if (bipartite) {
       from_ = locate(whole.nodes, queries, search.dense == Dense::queries, threads);
       for (int64_t example = 0; example < points.examples; ++example)
         same_[example] = at.identical[example] && from_.identical[example];
     }
-    auto copies_in = [&](const Cloud<T>& cloud, const Places* places) {
-      Copies copies(cloud, nullptr, threads);
+    auto copies_in = [&](const Cloud<T>& cloud, const Locations* locations) {
+      Duplicates copies(cloud, nullptr, threads);
       for (const int64_t example : copies.crowded())
-        if (!places || places->identical[example]) copies.follow_edges(whole, example);
+        if (!locations || locations->identical[example]) copies.follow_edges(whole, example);
       return copies;
     };
     query_copies_ = copies_in(queries, bipartite ? &from_ : &at);
-    if (queries.total() >= Copies::kFewQueries) {
-      const Copies point_copies = bipartite ? copies_in(points, &at) : query_copies_;
-      const Copies node_copies = copies_in(whole.nodes, nullptr);
+    if (queries.total() >= Duplicates::kFewQueries) {
+      const Duplicates point_copies = bipartite ? copies_in(points, &at) : query_copies_;
+      const Duplicates node_copies = copies_in(whole.nodes, nullptr);
       if (!node_copies.crowded().empty()) {
-        const std::vector<int32_t> home = cut_leaves(whole, node_copies);
-        move_home(home, node_copies, points, at);
-        if (bipartite) move_home(home, node_copies, queries, from_);
+        const std::vector<int32_t> stand_in = cut_leaves(whole, node_copies);
+        relocate(stand_in, node_copies, points, at);
+        if (bipartite) relocate(stand_in, node_copies, queries, from_);
       }
       // In a graph these rows are also queries, but as later copies they are never searched.
       point_copies.for_each_surplus(points.ptr, search, [&](int64_t row) { at.node[row] = -1; });
       for (const int64_t example : point_copies.crowded()) at.identical[example] = false;
     }
-    residents_.emplace(graph_, points, at, threads);
+    node_points_ = points_by_node(graph_, points, at, threads);
     if (!bipartite) from_ = std::move(at);
   }
 
   // It gives every query and point the distances that the whole surface does.
   const Graph<T>& graph() const { return graph_; }
-  const typename Residents<T>::Example& homes(int64_t example) const {
-    return (*residents_)[example];
-  }
+  const NodePoints<T>& node_points(int64_t example) const { return node_points_[example]; }
   const int32_t* query_nodes() const { return from_.node.data(); }
-  const Copies& query_copies() const { return query_copies_; }
+  const Duplicates& query_copies() const { return query_copies_; }
   // For each example, whether the own point of query i is point i.
   const std::vector<uint8_t>& same() const { return same_; }
 
  private:
   // A leaf is a copy whose one edge leads to the first copy. Every sweep that passed a crowd would
   // visit all its leaves, so they are cut off. Returns the node that stands for each node.
-  std::vector<int32_t> cut_leaves(const Graph<T>& whole, const Copies& copies) {
+  std::vector<int32_t> cut_leaves(const Graph<T>& whole, const Duplicates& copies) {
     const int64_t nodes = whole.nodes.total();
-    std::vector<int32_t> home(nodes);
-    std::iota(home.begin(), home.end(), 0);
+    std::vector<int32_t> stand_in(nodes);
+    std::iota(stand_in.begin(), stand_in.end(), 0);
     for (const int64_t example : copies.crowded())
       for (int64_t start = whole.nodes.ptr[example], node = start;
            node < whole.nodes.ptr[example + 1]; ++node)
         if (whole.rowptr[node + 1] - whole.rowptr[node] == 1)
-          home[node] = int32_t(start + copies.first(example)[node - start]);
+          stand_in[node] = int32_t(start + copies.first(example)[node - start]);
     int64_t* const rowptr = rowptr_.reserve(nodes + 1);
     int32_t* const col = col_.reserve(whole.rowptr[nodes]);
     T* const length = length_.reserve(whole.rowptr[nodes]);
@@ -76,20 +75,20 @@ class Placement {
       for (int64_t edge = whole.rowptr[node]; edge < whole.rowptr[node + 1]; ++edge) {
         const int32_t to = col[kept] = whole.col[edge];
         length[kept] = whole.length[edge];
-        kept += home[node] == node && home[to] == to;
+        kept += stand_in[node] == node && stand_in[to] == to;
       }
     }
     graph_ = {whole.nodes, rowptr, col, length};
-    return home;
+    return stand_in;
   }
 
-  void move_home(const std::vector<int32_t>& home, const Copies& copies, const Cloud<T>& cloud,
-                 Places& places) const {
+  void relocate(const std::vector<int32_t>& stand_in, const Duplicates& copies,
+                const Cloud<T>& cloud, Locations& locations) const {
     for (const int64_t example : copies.crowded()) {
       const int64_t start = graph_.nodes.ptr[example];
-      places.identical[example] = false;
+      locations.identical[example] = false;
       for (int64_t row = cloud.ptr[example]; row < cloud.ptr[example + 1]; ++row)
-        places.node[row] = int32_t(home[start + places.node[row]] - start);
+        locations.node[row] = int32_t(stand_in[start + locations.node[row]] - start);
     }
   }
 
@@ -97,10 +96,10 @@ class Placement {
   Buffer<int64_t> rowptr_;
   Buffer<int32_t> col_;
   Buffer<T> length_;
-  Places from_;
-  Copies query_copies_;
+  Locations from_;
+  Duplicates query_copies_;
   std::vector<uint8_t> same_;
-  std::optional<Residents<T>> residents_;
+  std::vector<NodePoints<T>> node_points_;
 };
 
 }  // namespace geodesic

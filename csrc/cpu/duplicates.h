@@ -6,21 +6,21 @@
 
 #include <iterator>
 
-#include "coincident.h"
+#include "position_table.h"
 #include "rows.h"
 
 namespace geodesic {
 
-class Copies {
+class Duplicates {
  public:
   // For fewer queries than this, crowds of points or nodes are not worth looking for.
   static constexpr int kFewQueries = 64;
 
-  Copies() = default;
+  Duplicates() = default;
 
   // Among the rows for which `keep` is set, or all if it is null.
   template <class T>
-  Copies(const Cloud<T>& cloud, const uint8_t* keep, int threads) {
+  Duplicates(const Cloud<T>& cloud, const uint8_t* keep, int threads) {
     if (cloud.total() < kSmallExample) return;
     PerThread<PositionTable<T>> tables(threads);
     std::vector<int64_t> suspects;
@@ -118,9 +118,9 @@ void personalize(typename Rows<T>::Row ranked, int own, const Search& search, Ro
 // for all copies of a query. `find(search, keep, anonymous)` does the same for every query by
 // itself. `same` tells the examples in which the own point of query i is point i.
 template <class T, class Find>
-void search_copies_once(const Cloud<T>& queries, const Copies& copies, const uint8_t* keep,
-                        const std::vector<uint8_t>& same, const Search& search, Rows<T>& rows,
-                        int threads, Find find) {
+void search_unique_queries(const Cloud<T>& queries, const Duplicates& copies, const uint8_t* keep,
+                           const std::vector<uint8_t>& same, const Search& search, Rows<T>& rows,
+                           int threads, Find find) {
   if (copies.crowded().empty()) return find(search, keep, false);
   auto own_matters = [&](int64_t example) {
     if (search.select == Select::uniform) return bool(same[example]);

@@ -4,10 +4,9 @@
 #pragma once
 
 #include <limits>
-#include <queue>
 
-#include "../common/lengths.h"
-#include "../common/parallel.h"
+#include "../common/dijkstra.h"
+#include "subgraph.h"
 
 namespace geodesic {
 
@@ -26,84 +25,33 @@ T rounding_of(int hops, T distance) {
   return (hops + 2) * std::numeric_limits<T>::epsilon() * distance;
 }
 
-// One example's graph, and for each node the `width` nearest sources in order. Nodes count from 0.
+// A graph with the `width` nearest sources of each node, in order.
 template <class T>
-struct LabelledGraph {
-  Graph<T> graph;
-  int64_t first_node;
-  SourceLabel<T>* labels;
-  int nodes, width;
+struct LabelledGraph : Subgraph<T> {
+  SourceLabel<T>* labels = nullptr;
+  int width = 0;
 
   SourceLabel<T>* labels_of(int node) const { return labels + int64_t(node) * width; }
-
-  template <class Body>
-  GEODESIC_INLINE void for_edges(int node, Body body) const {
-    const int64_t end = graph.rowptr[first_node + node + 1];
-    for (int64_t edge = graph.rowptr[first_node + node]; edge < end; ++edge)
-      body(int(graph.col[edge] - first_node), graph.length[edge]);
-  }
-};
-
-// The heap and the distances of Dijkstra's algorithm, cleared in the time that they took to fill.
-template <class T>
-class Dijkstra {
- public:
-  void reset(int nodes) {
-    distance_.resize(nodes, kInfinity<T>);
-    for (const int node : visited_) distance_[node] = kInfinity<T>;
-    visited_.clear();
-    while (!heap_.empty()) heap_.pop();
-  }
-
-  T distance(int node) const { return distance_[node]; }
-  const std::vector<int32_t>& visited() const { return visited_; }
-  bool is_idle() const { return heap_.empty(); }
-  int64_t taken() const { return taken_; }  // In all searches so far.
-
-  void offer(int node, T distance) {
-    if (!(distance < distance_[node])) return;
-    if (std::exchange(distance_[node], distance) == kInfinity<T>) visited_.push_back(node);
-    heap_.push({distance, node});
-  }
-
-  // The nearest node that has not been taken, or -1.
-  int take() {
-    while (!heap_.empty()) {
-      interrupt_.add();
-      const auto [distance, node] = heap_.top();
-      heap_.pop();
-      if (distance == distance_[node]) return ++taken_, node;
-    }
-    return -1;
-  }
-
- private:
-  using Visit = std::pair<T, int32_t>;
-  std::priority_queue<Visit, std::vector<Visit>, std::greater<>> heap_;
-  std::vector<T> distance_;
-  std::vector<int32_t> visited_;
-  InterruptCounter interrupt_;
-  int64_t taken_ = 0;
 };
 
 template <class T>
-class Routes {
+class PathTracer {
   using Label = SourceLabel<T>;
 
  public:
   using Joins = std::vector<std::pair<int32_t, T>>;
 
   // Every source must be on a node. The last label of each node is only there to compare with.
-  Routes(const LabelledGraph<T>& labelled, Dijkstra<T>& search)
-      : on_(labelled),
+  PathTracer(const LabelledGraph<T>& labelled, Dijkstra<T>& search)
+      : graph_(labelled),
         search_(search),
-        steps_(int64_t(on_.nodes) * on_.width),
-        rank_at_(on_.nodes) {
+        steps_(int64_t(graph_.nodes) * graph_.width),
+        rank_at_(graph_.nodes) {
     int hops = 0;
     T farthest = 0;
-    for (int node = 0; node < on_.nodes; ++node)
-      for (int rank = 0; rank < on_.width - 1; ++rank)
-        if (const Label label = on_.labels_of(node)[rank]; label.distance < kInfinity<T>) {
+    for (int node = 0; node < graph_.nodes; ++node)
+      for (int rank = 0; rank < graph_.width - 1; ++rank)
+        if (const Label label = graph_.labels_of(node)[rank]; label.distance < kInfinity<T>) {
           hops = std::max(hops, label.hops);
           farthest = std::max(farthest, label.distance);
         }
@@ -115,7 +63,7 @@ class Routes {
   T measure(const Joins& joins, Label label) {
     const int source = label.source;
     const T limit = label.distance + slack_ + 3 * rounding_of(label.hops, label.distance);
-    search_.reset(on_.nodes);
+    search_.reset(graph_.nodes);
     auto offer = [&](int node, int rank, T distance) {
       search_.offer(node, distance);
       rank_at_[node] = rank;
@@ -150,21 +98,21 @@ class Routes {
   };
 
   int rank_of(int node, int source, T limit) const {
-    const Label* labels = on_.labels_of(node);
-    for (int rank = 0; rank < on_.width && labels[rank].distance <= limit; ++rank)
+    const Label* labels = graph_.labels_of(node);
+    for (int rank = 0; rank < graph_.width && labels[rank].distance <= limit; ++rank)
       if (labels[rank].source == source) return rank;
     return -1;
   }
 
   GEODESIC_INLINE Step step_from(int node, int rank) {
-    Step& step = steps_[int64_t(node) * on_.width + rank];
-    return step.rank == kUnknown ? step = find_step(node, on_.labels_of(node)[rank]) : step;
+    Step& step = steps_[int64_t(node) * graph_.width + rank];
+    return step.rank == kUnknown ? step = find_step(node, graph_.labels_of(node)[rank]) : step;
   }
 
   Step find_step(int node, Label label) {
     if (label.distance == 0) return {0, kArrived, 0};
     found_.clear();
-    on_.for_edges(node, [&](int to, T length) {
+    graph_.for_each_edge(node, [&](int to, T length) {
       const int rank = rank_of(to, label.source, label.distance + slack_ - length);
       if (rank >= 0) found_.push_back({to, rank, length});
     });
@@ -173,7 +121,7 @@ class Routes {
     return {int32_t(forks_.size() - 1), kFork, 0};
   }
 
-  LabelledGraph<T> on_;
+  LabelledGraph<T> graph_;
   Dijkstra<T>& search_;
   std::vector<Step> steps_, found_;
   std::vector<std::vector<Step>> forks_;

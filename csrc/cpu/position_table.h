@@ -1,4 +1,5 @@
-// Finds a cloud's points by their exact position.
+// A hash table of a cloud's rows by their exact position, in which -0 equals 0. It borrows the
+// coordinates, and holds at most the `size` rows that it was reset for.
 #pragma once
 
 #include "../common/buffer.h"

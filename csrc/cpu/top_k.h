@@ -1,4 +1,5 @@
-// The k lowest values that each lane has been offered.
+// The k-th lowest value in each lane, which tells a kNN search how far it must still look. `TopK`
+// gives it exactly, and `bound_on_kth` from slightly above. Both ignore NaN.
 #pragma once
 
 #include "../common/buffer.h"
@@ -8,14 +9,12 @@
 namespace geodesic {
 
 template <class T>
-class Shortlist {
+class TopK {
  public:
   void reset(int k) {
     k_ = k;
     std::fill_n(values_.reserve(k), k, splat(kInfinity<T>));
   }
-
-  Vec<T> operator[](int rank) const { return values_[rank]; }
 
   // Infinite until k values were offered.
   Vec<T> kth() const { return values_[k_ - 1]; }
@@ -38,7 +37,7 @@ class Shortlist {
 };
 
 // Each offer costs k, so beyond this `bound_on_kth` is quicker.
-constexpr int kLongestShortlist = 48;
+constexpr int kLargestTopK = 48;
 
 // In each lane, slightly above the k-th lowest of `value(i)` for i below `size`. NaN does not
 // count.

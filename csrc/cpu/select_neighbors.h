@@ -1,5 +1,6 @@
-// The second half of every search: from the points that a group of queries came near, each with its
-// distance in every lane, to one row of results for each query.
+// The second half of every search. It takes the points that a group of queries came near, each with
+// its distance in every lane, and writes one row for each query by the rules of `Search`: nearest
+// first under `Select::nearest`, else by ascending point. The order of the input does not matter.
 #pragma once
 
 #include <limits>
@@ -10,7 +11,7 @@
 namespace geodesic {
 
 template <class T>
-class Candidates {
+class NeighborSelector {
   static constexpr int lanes = kLanes<T>;
   using I = Int<T>;
   using V = Vec<T>;
@@ -27,7 +28,7 @@ class Candidates {
     IV row;   // -1 in unused lanes.
     IV node;  // Seeds the uniform choice.
     IV own;   // The query's own point, or -1.
-    // No point is a query's own, and rows are in order of preference. See copies.h.
+    // No point is a query's own, and rows are in order of preference. See duplicates.h.
     bool anonymous = false;
   };
 
