@@ -1,4 +1,4 @@
-// Scratch memory.
+// Scratch memory that a thread reuses from task to task. Growing a buffer moves its items.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Threads.
+// Loops over threads: OpenMP's where the compiler has it, else `std::thread`s. Any task may run on
+// any thread, so a kernel keeps its scratch in `PerThread` and its results do not depend on which.
 #pragma once
 
 #include <algorithm>

@@ -97,13 +97,13 @@ class GeodesicGaps {
   // Of the nodes with no edge of positive length, clears those that zero-length edges lead to from
   // other nodes. The rest are stray.
   void mark_strays(const Graph<T>& graph, int64_t example) {
-    const int64_t first = graph.nodes.ptr[example];
-    const int nodes = graph.nodes.size(example);
+    const Subgraph<T> own = subgraph(graph, example);
+    const int nodes = own.nodes;
     std::vector<uint8_t> is_stray;
     for (int node = 0; node < nodes; ++node)
-      if (!has_positive_edge(graph, first + node)) is_stray.resize(nodes), is_stray[node] = true;
+      if (!has_positive_edge(graph, own.first_node + node))
+        is_stray.resize(nodes), is_stray[node] = true;
     if (is_stray.empty()) return;
-    const Subgraph<T> own = subgraph(graph, example);
     std::vector<int32_t> stack;
     auto clear = [&](int node, T = 0) {
       if (std::exchange(is_stray[node], false)) stack.push_back(node);

@@ -1,6 +1,5 @@
-// The points and the queries of one search, located on its surface. Crowds of duplicates are
-// thinned among the points and cut out of the graph, in ways that change no result (see
-// duplicates.h).
+// The points and the queries of one search, located on its surface. Crowds (see duplicates.h) are
+// thinned among the points and cut out of the graph, in ways that change no result.
 #pragma once
 
 #include <numeric>

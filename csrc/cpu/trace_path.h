@@ -74,7 +74,7 @@ class PathTracer {
     for (int node; (node = search_.take()) >= 0;) {
       T distance = search_.distance(node);
       Step step = step_from(node, rank_at_[node]);
-      // With no other route open, there is nothing to order.
+      // With no other path open, there is nothing to order.
       for (; step.rank >= 0 && search_.is_idle(); step = step_from(step.node, step.rank))
         distance += step.length;
       if (step.rank == kArrived) return distance;

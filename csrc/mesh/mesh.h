@@ -50,7 +50,7 @@ struct Face {
   int part;  // faces of one part are one body, which is not joined to itself where it touches
 };
 
-// A place on the mesh.
+// A place on the mesh, by its barycentric weights in a face.
 struct SurfacePoint {
   int face;
   Weights weights;

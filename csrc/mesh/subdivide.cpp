@@ -12,8 +12,7 @@ namespace {
 // A location this close to a corner or a side is on it: about the rounding of float32.
 constexpr double kSnapDistance = 2e-7;
 
-// A location on a face's grid. One on an edge has the edge's lowest half-edge and its place along
-// it.
+// On a face's grid. One on an edge has the edge's lowest half-edge and its place along it.
 struct GridLocation {
   int face, half;  // half is -1 inside the face
   int64_t u, v;
