@@ -4,7 +4,7 @@
 #include "kernels.h"
 #include "located_clouds.h"
 #include "nearest_sources.h"
-#include "select_neighbors.h"
+#include "select.h"
 #include "sweep.h"
 #include "top_k.h"
 #include "tree.h"

@@ -3,7 +3,7 @@
 // `selector` then chooses among them for each lane.
 #pragma once
 
-#include "select_neighbors.h"
+#include "select.h"
 #include "top_k.h"
 #include "tree.h"
 
