@@ -1,9 +1,9 @@
 // From the edges that each point of one example chose to the rows of an undirected graph.
 #pragma once
 
-#include <numeric>
 #include <tuple>
 
+#include "../common/csr.h"
 #include "rows.h"
 #include "tree.h"
 
@@ -21,7 +21,7 @@ class Symmetrizer {
   // `chosen` has under 64 points for each of the example's `size` rows, in any order. The `tree`
   // of its distinct points gives an order that suits the cache.
   Symmetrizer(const Tree<T>& tree, const Rows<T>& chosen, int size, int threads)
-      : chosen_(chosen), start_(int64_t(size) + 2) {
+      : chosen_(chosen) {
     PerThread<Missing> missing(threads);
     parallel_for(vectors_for<T>(tree.groups()), threads, [&](int64_t task, int thread) {
       const int64_t first = task * lanes * lanes;
@@ -32,15 +32,17 @@ class Symmetrizer {
       for (int thread = 0; thread < threads; ++thread)
         std::for_each_n(missing[thread].edges.data(), missing[thread].size, body);
     };
-    for_each_missing([&](const Reverse& edge) { ++start_[edge.from + 2]; });
-    std::partial_sum(start_.begin(), start_.end(), start_.begin());
-    added_points_.reserve(start_.back() + lanes);
-    added_lengths_.reserve(start_.back() + lanes);
+    CsrBuilder added(size);
+    for_each_missing([&](const Reverse& edge) { added.count(edge.from); });
+    const int64_t room = added.scan() + lanes;
+    added_points_.reserve(room);
+    added_lengths_.reserve(room);
     for_each_missing([&](const Reverse& edge) {
-      const int64_t at = start_[edge.from + 1]++;
+      const int64_t at = added.place(edge.from);
       added_points_[at] = edge.to;
       added_lengths_[at] = edge.length;
     });
+    start_ = added.finish();
   }
 
   // Gives each of up to `lanes` points its row, in ascending order, from `make(point, size)`.
