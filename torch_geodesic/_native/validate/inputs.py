@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from ..records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Cloud, Graph, Points
+from ..records import MAX_EXAMPLES, MAX_SIZE, NOT_FINITE, UNSORTED, Graph, Points
 
 
 def working_dtype(tensors: Iterable[Tensor]) -> torch.dtype:
@@ -142,13 +142,6 @@ def comparable(sides: Sequence[Points]) -> None:
             f"{names} has a coordinate of {largest.max():.3g}, beside which {pos.dtype} cannot "
             "tell the points apart; leave such padding out"
         )
-
-
-def first_without_source(sources: Cloud, targets: Cloud) -> Tensor:
-    """``[1]``: the first example with targets and no source, or -1."""
-    lonely = (sources.ptr.diff() == 0) & (targets.ptr.diff() > 0)
-    found, example = lonely.max(dim=0, keepdim=True)
-    return example.where(found, -1)
 
 
 def has_sources(lonely: int = -1) -> None:
