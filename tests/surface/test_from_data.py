@@ -161,6 +161,17 @@ def test_a_flat_shape_follows_a_stretch_exactly():
     torch.testing.assert_close(surface.length, (data.pos[a] - data.pos[b]).norm(dim=1))
 
 
+@pytest.mark.parametrize("sides", [(2, 2, 0.05), (0.1, 0.1, 2)])
+def test_a_thin_shape_can_be_stretched_to_a_cube(device, sides):
+    pos, face = meshes.box(*sides)
+    data = Surface.from_mesh(pos, face, tolerance=None).store(Data(pos=pos))
+    batch = Batch.from_data_list([data, data.clone().update({"pos": pos / meshes.vector(sides)})])
+    surface = Surface.from_data(batch.to(device))
+    a, b = surface.edge_index
+    assert len(a) == 4 * len(data.surface_graph["ends"])
+    torch.testing.assert_close(surface.length, (batch.pos[a] - batch.pos[b]).norm(dim=1))
+
+
 def test_jitter_does_not_magnify_a_long_way_between_close_points():
     pos = torch.tensor([[0.0, 0, 0], [0, 0, 1e-3], [1, 0, 0]])
     edge = torch.tensor([[0], [1]])

@@ -21,8 +21,9 @@ KEYS = ("surface_graph", "surface_node")
 _COLUMNS = {"ends": 2, "measures": 2, "examples": 3}
 
 # An edge is torn if its chord, in units of the example's size, exceeds `growth * chord + slack`.
-# No augmentation pulls neighbours as far apart as the first pair allows. The second holds while the
-# points are the very same set, and so at most reordered. It allows only for a cast to bfloat16.
+# Only a strong stretch, which `_is_stretch` then recognises, pulls neighbours as far apart as the
+# first pair allows. The second holds while the points are the very same set, and so at most
+# reordered. It allows only for a cast to bfloat16.
 _LIMITS = ((2.0, 1 / 3), (1.01, 1e-6))
 
 
@@ -102,15 +103,31 @@ def _restore(
     length, before = scale * measures[:, 0], measures[:, 1].double()
     now = mesh.chords(nodes.unit, edge_index).to(measures.dtype).double()
     is_sound = inside.all() & (measures >= 0).all()
-    is_torn = (now > growth * before + slack).any()
-    sound, torn = fetch(torch.stack([is_sound, is_torn]))
+    is_torn = now > growth * before + slack
+    sound, torn = fetch(torch.stack([is_sound, is_torn.any()]))
     if not sound:
         raise _stale("has an edge that leaves its example, or a length that is negative or NaN")
-    if torn:
-        raise _stale("is stale: points were reordered, or moved far from their neighbours")
+    for example in owner[is_torn].unique().tolist() if torn else ():
+        own = owner == example
+        first, second = nodes.unit[edge_index[:, own]]
+        is_same_set = checksum[example] == nodes.checksum[example]
+        if is_same_set or not _is_stretch(first - second, before[own]):
+            raise _stale("is stale: points were reordered, or moved far from their neighbours")
     # What an edge has beyond its chord follows the size of the whole example, so it needs no chord
     # to carry it. An edge that is shorter than its chord stays in proportion to that.
     return edge_index, (length + size.fmin(length / before) * (now - before)).clamp(min=0)
+
+
+def _is_stretch(offset: Tensor, before: Tensor) -> bool:
+    """Whether one linear map, such as a scale for each axis, takes all edges back to their chords.
+
+    A squared chord is then one quadratic form of the offset, which least squares finds.
+    """
+    offset, before = offset.cpu(), before.cpu()
+    a, b = torch.triu_indices(offset.size(1), offset.size(1), device="cpu")
+    terms = offset[:, a] * offset[:, b]
+    squared = terms @ (torch.linalg.pinv(terms) @ before.square())
+    return bool((squared.clamp(min=0).sqrt() - before).abs().max() <= before.mean() / 4)
 
 
 def _checked(graph: Mapping[str, Tensor], pos: Tensor, num_examples: int) -> list[Tensor]:
