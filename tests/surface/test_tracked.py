@@ -264,7 +264,25 @@ def test_from_data_takes_the_tracked_surface_first():
     data = Surface.from_points(pos).store(Data(pos=plain(pos)))
     data.pos = pos
     hetero = HeteroData(point={"pos": pos})
-    assert Surface.from_data(data) is Surface.from_data(hetero["point"]) is pos.surface
+    for store in (data, hetero["point"]):
+        assert all(map(torch.equal, tensors_of(Surface.from_data(store)), tensors_of(pos.surface)))
+
+
+@pytest.mark.parametrize("order", [[0], [2], [0, 1], [2, 0, 1]])
+def test_from_data_gives_only_the_data_s_own_shapes(device, order):
+    batch = Batch.from_data_list([Data(pos=spiral(radius=radius)) for radius in RADII]).to(device)
+    again = Batch.from_data_list([batch[i] for i in order]) if order[1:] else batch[order[0]]
+    surface = Surface.from_data(again)
+    assert torch.equal(surface.pos, plain(again.pos))
+    distance = tg.geodesic_distance(surface, surface.ptr[:-1])
+    expected = np.hypot(CHORDS[order], 0.01)[:, None] * np.arange(SIZE)
+    np.testing.assert_allclose(oracle.array(distance), expected, rtol=1e-5)
+
+
+def test_from_data_refuses_points_that_left_their_surface():
+    data = Data(pos=spiral().clone().mul_(2))
+    with pytest.raises(ValueError, match="moved in place"):
+        Surface.from_data(data)
 
 
 def test_storing_a_surface_replaces_the_tracked_one():

@@ -31,7 +31,8 @@ def match_examples(graph: Graph, side: Points) -> Graph | None:
         choice = later
     if (choice == count).any():
         return None
-    return graph if torch.equal(choice, numbers) else _select(graph, choice, numbers)
+    is_whole = len(numbers) in (0, count) and torch.equal(choice, numbers)
+    return graph if is_whole else _select(graph, choice, numbers)
 
 
 def _number_positions(pos: Tensor) -> Tensor:

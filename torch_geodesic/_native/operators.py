@@ -152,21 +152,30 @@ def _are_nodes(side: Points, graph: Graph) -> bool:
     return True
 
 
-def _surface_for(pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor]) -> _Tensors:
-    """``surface`` if the points are nodes of it, and otherwise an estimate from them."""
+def _surface_for(
+    pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor], tracked: bool
+) -> _Tensors:
+    """``surface`` if the points are nodes of it, and otherwise an estimate from them.
+
+    ``tracked`` points must be nodes, and get only the examples that they were taken from.
+    """
     own = validate.conform_cloud(pos, batch)
     backend, graph = _backend(pos), None
     if (own.pos.size(1), pos.device) == (surface[0].size(1), surface[0].device):
         (side,), given = validate.conform([own], Graph(*surface))
         assert given is not None
-        fits = torch.equal(side.pos, given.pos) or _are_nodes(side, given)
+        fits = torch.equal(side.pos, given.pos) or (not tracked and _are_nodes(side, given))
         graph = given if fits else match_examples(given, side)
+    if tracked and graph is None:
+        raise validate.off_tracked_surface(own)
     graph = graph or backend.neighbor_graph([own], _DEFAULT_GRAPH)
     graph = validate.graph_in(validate.working_dtype([pos, surface[0]]), graph)
     return Graph(*(tensor.clone() for tensor in graph))[:]
 
 
-def _fake_surface_for(pos: Tensor, _: Any, surface: Sequence[Tensor]) -> tuple[Tensor, ...]:
+def _fake_surface_for(
+    pos: Tensor, batch: Tensor | None, surface: Sequence[Tensor], tracked: bool
+) -> tuple[Tensor, ...]:
     dtype = validate.working_dtype([pos, surface[0]])
     return _fake_surface(pos.new_empty(_unknown_size(), *pos.shape[1:], dtype=dtype))
 

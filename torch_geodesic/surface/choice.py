@@ -13,8 +13,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from .. import _arguments
+from .._native import operators
 from . import stored
-from .surface import Surface, require_surface
+from .surface import Surface, require_surface, tensors_of
 from .tracked import LazySurface, Source, built, source_of, untracked
 
 
@@ -34,8 +35,11 @@ def for_points(
 def for_data(data: Data, surface: Surface | None = None) -> Surface:
     pos = _arguments.attribute(data, "pos")
     batch = getattr(data, "batch", None)  # A node store of `HeteroData` has no default.
-    if surface is not None or source_of(pos) is not None:
-        return built(for_points(pos, batch, surface))
+    if surface is not None:
+        return require_surface(surface)
+    if (source := source_of(pos)) is not None:  # It may hold other shapes, or in another order.
+        whole = tensors_of(built(source))
+        return Surface._adopt(operators.surface_for(untracked(pos).detach(), batch, whole, True))
     if stored.is_stored(data):
         return Surface._adopt(stored.read(data))
     if "face" in data:

@@ -182,7 +182,7 @@ class Surface:
 
         The first of these that there is counts. A stored surface follows ``data.pos`` through
         scaling and rotation, and raises if points were dropped or reordered after it was built. A
-        tracked ``data.pos`` gives the whole surface that it was taken from, with that one's nodes.
+        tracked ``data.pos`` gives the shapes that it was taken from, with all of their nodes.
         """
         from . import choice  # which builds on this class
 

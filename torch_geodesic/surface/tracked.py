@@ -51,7 +51,7 @@ def built(source: Source) -> Surface:
     if source.candidate is None:
         return Surface.from_points(source.pos, source.batch)
     candidate = tensors_of(built(source.candidate))
-    return Surface._adopt(operators.surface_for(source.pos, source.batch, candidate))
+    return Surface._adopt(operators.surface_for(source.pos, source.batch, candidate, False))
 
 
 def _delegate(method: Callable[..., Any]) -> Any:
