@@ -91,3 +91,9 @@ def test_signed_normals_may_have_any_length():
 def test_a_cloud_that_is_damaged_or_unclear_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_shape(text.encode(), "csv")
+
+
+def test_numbered_columns_are_not_taken_for_a_point():
+    with pytest.raises(ValueError, match="may be a point or the columns' numbers"):
+        parse_shape(b"0,1,2\n0.5,0.5,1.5\n", "csv")
+    assert len(parse_shape(b"x,y,z\n0,1,2\n0.5,0.5,1.5\n", "csv").pos) == 2

@@ -47,7 +47,7 @@ template <class V>
 struct Fit {
   Symmetric3<V> near, all;  // Covariances with unit trace, or NaN if there are too few candidates.
   Symmetric3<V> height;
-  V near_weight;
+  V count, near_weight;
   V copies;    // How many candidates are all but copies of the point, if they stand out; else 0.
   V fullness;  // Near 1 amid a volume, and near 0 on a surface or at the rim of a volume.
 };
@@ -82,6 +82,7 @@ GEODESIC_INLINE Fit<V> fit_patch(V reach, Offset offset) {
   return {covariance,
           spread.with_unit_trace(),
           where(is_known, height_from<T>(covariance), Symmetric3<V>{}),
+          all.weight,
           near.weight,
           copies,
           fullness > 0 ? fullness : V{}};
@@ -116,20 +117,23 @@ GEODESIC_INLINE Consensus<V> consult(const Traits<V>& own, Load traits) {
   return {smaller(larger(share, V{}), V{} + 1) * (widens ? V{} + T(1.6) : V{} + 1), widens};
 }
 
-// The reaches of an example are summed as integers, which no order changes.
+// Reaches summed as integers, which no order changes. The two halves of each add apart.
 template <class T>
-constexpr T kReachUnit = sizeof(T) == 4 ? T(0x1p12) : T(0x1p311);
+struct ReachSum {
+  static constexpr T kUnit = sizeof(T) == 4 ? T(0x1p14) : T(0x1p313);  // Any length is 32 bits.
+  int64_t high, low;
 
-template <class T>
-GEODESIC_INLINE int64_t reach_in_units(T reach) {
-  return int64_t(std::sqrt(reach) * (1 / kReachUnit<T>)) + 1;
-}
+  GEODESIC_INLINE void add(T reach, int sign = 1) {
+    const uint64_t units = uint64_t(std::sqrt(reach) * (1 / kUnit)) + 1, squared = units * units;
+    high += sign * int64_t(squared >> 32);
+    low += sign * int64_t(squared & 0xffffffff);
+  }
 
-// Not squared.
-template <class T>
-GEODESIC_INLINE T mean_reach(int64_t units, int points) {
-  return T(double(units) / points) * kReachUnit<T>;
-}
+  // The root of the mean. It goes by area, so a small dense patch hardly lowers it.
+  GEODESIC_INLINE T typical(int points) const {
+    return T(std::sqrt((double(high) * 0x1p32 + double(low)) / points)) * kUnit;
+  }
+};
 
 template <class V>
 struct Candidate {
@@ -154,7 +158,7 @@ struct Edge {
 
 // Calls `choose(j, is_chosen, length)` for each j below `count`. `candidate(j)` is the point itself
 // where there is none, and those from `kCandidates` on come from `widen`. `typical` is the
-// example's `mean_reach`, and no edge is longer than `longest`.
+// example's typical reach, and no edge is longer than `longest`.
 template <class T, class V, class Load, class Choose>
 GEODESIC_INLINE void choose_edges(const Patch<V>& own, int count, T typical, T longest,
                                   Load candidate, Choose choose) {
@@ -177,7 +181,7 @@ GEODESIC_INLINE void choose_edges(const Patch<V>& own, int count, T typical, T l
   }
 
   // An edge to a stray return is long both for the densest place in sight and for the whole cloud.
-  const V stray = larger(square_root(densest), V{} + typical) * (typical * 36);
+  const V stray = larger(square_root(densest), V{} + typical) * (typical * 12);
   const V limit = smaller(square_root(stray), V{} + longest);
 
   // The planes are slabs, under half a reach thick on either side. The three nearest need not lie

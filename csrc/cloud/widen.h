@@ -13,6 +13,7 @@
 #pragma once
 
 #include "tangent_rule.h"
+#include "ties.h"
 
 namespace geodesic {
 
@@ -66,7 +67,8 @@ GEODESIC_INLINE Traits<V> traits_of(const Fit<V>& fit, const Isolation<V>& isola
   // `near_weight` is about 4 on a surface.
   const auto in_clump = isolation.is_isolated | (clump > 0) | (fit.near_weight > 7);
   const auto in_noise = volume_of(fit.near) > T(0.06) + T(1.2) * volume_of(fit.all);
-  return {on_line | in_clump | in_noise ? V{} + 1 : V{}, on_line ? V{} : fit.fullness, clump};
+  return {on_line | in_clump | in_noise | (fit.count == 0) ? V{} + 1 : V{},
+          on_line ? V{} : fit.fullness, clump};
 }
 
 // A ring around a point, in the plane of `along`, which follows its scan line, and `across`.
@@ -158,7 +160,8 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit, V clu
   const V most = smaller(clump * 40 + 320, V{} + 2000), one = V{} + 1;
   const V beyond_clump = clump > kCandidates ? reach * 6 : reach;
   Ring<T, V> last{};
-  for (V bound = clump > 0 ? reach : reach * 2; space.any(bound > 0);) {
+  const auto is_tied = fit.count == 0;
+  for (V bound = is_tied ? V{} : clump > 0 ? reach : reach * 2; space.any(bound > 0);) {
     const V unit = 1 / square_root(bound);
     Moments<V, 2048> moments;
     V clumped{}, sites{};
@@ -203,6 +206,11 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit, V clu
     bound = is_thick | is_all ? V{} : bound * 2;
   }
   last.find_nearest(space, found.slot);
+  if (!space.any(is_tied)) return;
+  Index tied[kSectors];
+  choose_among_ties<kSectors, T>(space, is_tied ? reach : V{}, tied);
+  for (int i = 0; i < kSectors; ++i) found.slot[i] = is_tied ? tied[i] : found.slot[i];
+  found.reach = is_tied ? reach : found.reach;
 }
 
 }  // namespace geodesic

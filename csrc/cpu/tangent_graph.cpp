@@ -130,6 +130,8 @@ class TangentBuilder {
     });
   }
 
+  void add_reaches(ReachSum<T> sum) { reach_high_ += sum.high, reach_low_ += sum.low; }
+
   void place(int group) {
     const T *x = tree_.columns, *y = x + tree_.stride, *z = y + tree_.stride;
     for (int slot = group * lanes; slot < (group + 1) * lanes; ++slot)
@@ -151,14 +153,14 @@ class TangentBuilder {
       return load_position(listed_slot(candidates(first) + j)) - center;
     });
     const Traits<V> traits = traits_of<T>(fit, isolation);
-    int64_t sum = 0;
+    ReachSum<T> sum{};
     for (int lane = 0; lane < lanes; ++lane) {
       store_height(records_[first + lane], fit.height, lane);
       records_[first + lane].reach = reach[lane];
       traits_[first + lane] = {traits.narrow[lane], traits.fullness[lane], traits.clump[lane]};
-      sum += first + lane < tree_.size ? reach_in_units(reach[lane]) : 0;
+      if (first + lane < tree_.size) sum.add(reach[lane]);
     }
-    reach_sum_.fetch_add(sum, std::memory_order_relaxed);
+    add_reaches(sum);
   }
 
   __attribute__((noinline)) void consult_candidates(int group) {
@@ -199,15 +201,15 @@ class TangentBuilder {
     const V clump = load_quads<T>([&](int lane) { return &traits_[slot(lane)].narrow; })[2];
     Widened<V, IV> found{};
     with_space(query, rows, [&](const auto& space) { widen<T>(space, reach, fit, clump, found); });
-    int64_t gain = 0;
+    ReachSum<T> gain{};
     for (int lane = 0; lane < count; ++lane) {
       if (found.reach[lane] == 0) continue;
       store_height(records_[slots[lane]], found.height, lane);
       records_[slots[lane]].wide = first + lane;
       for (int i = 0; i < kSectors; ++i) sectors_[first + lane][i] = int32_t(found.slot[i][lane]);
-      gain += reach_in_units<T>(found.reach[lane]) - reach_in_units<T>(reach[lane]);
+      gain.add(found.reach[lane]), gain.add(reach[lane], -1);
     }
-    reach_sum_.fetch_add(gain, std::memory_order_relaxed);
+    add_reaches(gain);
   }
 
   // Lists the points that the group's lanes found in `widen`, as `candidates` does. Returns how
@@ -231,10 +233,11 @@ class TangentBuilder {
     const int count = kCandidates + list_sectors(group, far);
     const Vector3<V> center = load_position(own_slot(group));
     const T unscale = 1 / tree_.scale;
+    const T typical = ReachSum<T>{reach_high_, reach_low_}.typical(tree_.size);
     IV sizes{}, place[kCandidates + kSectors], row[kCandidates + kSectors];
     V length[kCandidates + kSectors];
     choose_edges<T>(
-        load_patch(own_slot(group)), count, mean_reach<T>(reach_sum_, tree_.size), longest_,
+        load_patch(own_slot(group)), count, typical, longest_,
         [&](int j) GEODESIC_INLINE_LAMBDA {
           const auto slot = listed_slot(j < kCandidates ? near + j : far + (j - kCandidates));
           return Candidate<V>{load_position(slot, row + j) - center, load_patch(slot)};
@@ -270,7 +273,7 @@ class TangentBuilder {
   Buffer<bool> widens_;
   Rows<T> chosen_;
   Buffer<std::array<int32_t, kSectors>> sectors_;
-  std::atomic<int64_t> reach_sum_{0};
+  std::atomic<int64_t> reach_high_{0}, reach_low_{0};
 };
 
 }  // namespace

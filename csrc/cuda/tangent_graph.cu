@@ -55,12 +55,12 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
                                       double max_length, Chosen<T> chosen) {
   Patch<T>* const patches = scratch_for<Patch<T>>(queue, tree.rows);
   Traits<T>* const traits = scratch_for<Traits<T>>(queue, tree.rows);
-  int64_t* const reach_sums = scratch_for<int64_t>(queue, tree.cloud.examples);
+  ReachSum<T>* const reach_sums = scratch_for<ReachSum<T>>(queue, tree.cloud.examples);
 
   for_each(queue, tree.rows, [=] __device__(int64_t slot) {
     const PointSpace<T> point(tree, normals, slot, traits, chosen.slots);
     if (point.is_repeat()) return;
-    if (slot == point.cloud.begin) reach_sums[point.cloud.example] = 0;
+    if (slot == point.cloud.begin) reach_sums[point.cloud.example] = {};
     const T reach = candidate_reach(point.cloud, point.center);
     int count = 0;
     point.cloud.visit(point.center, reach, [&](int other, T squared) {
@@ -83,7 +83,10 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
     Widened<T, int> found{};
     if (consensus.widens)
       widen<T>(point, patch.reach, point.fit(patch.reach), traits[slot].clump, found);
-    add_to(reach_sums + point.cloud.example, reach_in_units(larger(found.reach, patch.reach)));
+    ReachSum<T> own{};
+    own.add(larger(found.reach, patch.reach));
+    add_to(&reach_sums[point.cloud.example].high, own.high);
+    add_to(&reach_sums[point.cloud.example].low, own.low);
     if (found.reach == 0) return;
     patch.height = found.height;
     for (int i = 0; i < kSectors; ++i)
@@ -96,7 +99,7 @@ void Kernels<T>::choose_tangent_edges(const Queue& queue, Tree<T> tree, Normals<
     const T scale = point.cloud.scale;
     int count = 0;  // The chosen move to places in the list that have been read.
     choose_edges<T>(
-        patches[slot], kMostChosen, mean_reach<T>(reach_sums[point.cloud.example], point.size),
+        patches[slot], kMostChosen, reach_sums[point.cloud.example].typical(point.size),
         T(max_length) * scale,
         [&](int j) {
           return Candidate<T>{point.offset(point.listed(j)), patches[point.listed(j)]};

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import h5py
 import meshes
@@ -74,8 +75,11 @@ def test_meshes_become_normalised_points_with_their_surface(tree):
     assert Surface.from_data(batch).num_pieces == 3
 
 
-def test_workers_and_archives_give_the_same_shapes(tree, tmp_path, capsys):
+def test_workers_and_archives_give_the_same_shapes(tree, tmp_path, capsys, monkeypatch):
     expected = load(tree)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert_same(load(tree), expected)
     assert "3/3" in capsys.readouterr().err
     assert_same(load(tree, num_workers=2), expected)
     for kind in ("zip", "gztar"):

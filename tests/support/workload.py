@@ -70,8 +70,9 @@ def scene_of(*clouds, queries=24):
 
 
 def awkward_scene():
-    """Clumps, scan lines, a lattice, repeats and an empty example."""
+    """Clumps, scan lines, a lattice, repeats, a point with only ties, and an empty example."""
     clumps = sphere(60).repeat(5, 1) + 1e-4 * rand(300, 3)
     lines = (grid(40, 6, jitter=0.1) * torch.tensor([1, 7, 1])) / 20
     repeats = sphere(50)[(rand(200) ** 3 * 50).long()]
-    return scene_of(clumps, lines, torch.empty(0, 3), grid(12, 12) / 8, repeats)
+    tied = torch.cat([sphere(40), torch.zeros(1, 3)])
+    return scene_of(clumps, lines, torch.empty(0, 3), grid(12, 12) / 8, repeats, tied)

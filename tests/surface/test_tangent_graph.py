@@ -142,6 +142,27 @@ def test_a_dense_spot_stays_on_its_surface(build):
     assert build(torch.cat([pos, pos[0] + 1e-3 * noise(500, 3)])).num_pieces == 1
 
 
+def test_a_dense_patch_stays_in_its_sparse_sheet(build):
+    flat = torch.cat([0.45 + 0.1 * rand(5000, 2), rand(100, 2, seed=1)])
+    found = distances(build(torch.nn.functional.pad(flat, (0, 1))), torch.tensor([0]))
+    assert found[0, :5000].isfinite().all()
+    assert found[0, 5000:].isfinite().sum() >= 97  # One just beside the patch looks like a stray.
+
+
+def cone(segments, height):
+    turn = torch.arange(segments) * (2 * torch.pi / segments)
+    rim = torch.stack([turn.cos(), turn.sin(), torch.full_like(turn, height)], dim=1)
+    return torch.cat([torch.zeros(1, 3), rim])
+
+
+@pytest.mark.parametrize("segments", [25, 32, 200])
+@pytest.mark.parametrize("height", [0, 1])
+def test_a_tip_that_ties_with_its_whole_rim_is_joined_to_it(build, segments, height):
+    pos, tip = cone(segments, height), torch.tensor([0])
+    ratio = (distances(build(pos), tip) / straight(pos, tip))[0, 1:]
+    assert 1 - 1e-6 < ratio.min() <= ratio.max() < 1.6
+
+
 def test_a_few_tight_clusters_stay_separate(build):
     clusters = torch.eye(3).repeat(30, 1) + 1e-4 * noise(90, 3)
     assert build(clusters).num_pieces == 3
@@ -194,7 +215,9 @@ def test_tiny_clouds_are_whole(build, size):
 
 
 @pytest.mark.parametrize(
-    "pos", [mixed_cloud(), grid(40, 8) * torch.tensor([1, 9, 1])], ids=["mixed", "exact lines"]
+    "pos",
+    [mixed_cloud(), grid(40, 8) * torch.tensor([1, 9, 1]), cone(300, 1)],
+    ids=["mixed", "exact lines", "cone"],
 )
 def test_order_repeats_and_batch_mates_change_nothing(build, pos):
     expected, size = edges(build(pos)), len(pos)

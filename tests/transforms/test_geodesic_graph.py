@@ -37,3 +37,12 @@ def test_knn_graph_takes_the_nearest_along_the_mesh(device):
     both = GeodesicKNNGraph(4, force_undirected=True, include_distance=True)(data).cpu()
     assert is_undirected(both.edge_index) and not is_undirected(out.edge_index)
     torch.testing.assert_close(both.edge_attr[:, 0], DISTANCE[tuple(both.edge_index)])
+
+
+def test_knn_attributes_are_never_infinite():
+    pos = torch.tensor([[0.0, 0, 0], [1, 0, 0], [5, 0, 0], [6, 0, 0]])
+    data = Surface.from_edges(pos, torch.tensor([[0, 2], [1, 3]])).store(Data(pos=pos))
+    assert GeodesicKNNGraph(2)(data).num_edges == 8
+    measured = GeodesicKNNGraph(2, include_distance=True)(data)
+    assert measured.edge_index.tolist() == [[1, 0, 3, 2], [0, 1, 2, 3]]
+    assert measured.edge_attr.flatten().tolist() == [1.0] * 4

@@ -54,6 +54,11 @@ def parse_cloud(content: bytes) -> Geometry:
     header, rows, sep = _split(content)
     if (width := len(rows[0].split(sep))) < 3:
         raise ValueError(f"expected x, y and z on each line, got '{rows[0][:80]}'")
+    if not header and rows[0] == ",".join(map(str, range(width))) and "." in "".join(rows[1:2]):
+        raise ValueError(
+            f"its first line '{rows[0]}' may be a point or the columns' numbers; "
+            "put the header x,y,z above it or in its place"
+        )
     columns = _named_columns(header, width) or _unnamed_columns(rows[:100], width, sep)
     table = numbers(rows, columns, sep=sep)
     return table[:, :3], None, table[:, 3:] if len(columns) > 3 else None
