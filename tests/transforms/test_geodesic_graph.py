@@ -4,6 +4,7 @@ import torch
 from torch_geometric.data import Batch, Data
 from torch_geometric.utils import is_undirected
 
+from torch_geodesic import Surface
 from torch_geodesic.transforms import GeodesicKNNGraph, GeodesicRadiusGraph
 
 SHAPE = meshes.teardrop()
