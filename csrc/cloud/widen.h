@@ -159,25 +159,31 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit, V clu
   // The most points in a ball: enough for scan lines 50 of their steps apart, and more for clumps.
   const V most = smaller(clump * 40 + 320, V{} + 2000), one = V{} + 1;
   const V beyond_clump = clump > kCandidates ? reach * 6 : reach;
+  const bool has_clump = space.any(clump > 0);
   Ring<T, V> last{};
   const auto is_tied = fit.count == 0;
   for (V bound = is_tied ? V{} : clump > 0 ? reach : reach * 2; space.any(bound > 0);) {
     const V unit = 1 / square_root(bound);
     Moments<V, 2048> moments;
-    V clumped{}, sites{};
+    V narrow{}, clumped{}, sites{};
     space.visit(bound, [&](int slot, const Vector3<V>& offset, V squared) GEODESIC_INLINE_LAMBDA {
       const auto inside = squared < bound;
-      if (!space.any(inside)) return;
       moments.add(where(inside, offset * unit, Vector3<V>{}), inside);
-      const T size = space.traits(slot).clump;
-      clumped = inside ? clumped + T(size > 0) : clumped;
-      sites = inside ? sites + summable<2048>(size > 0 ? 1 / size : T(1)) : sites;
+      const Traits<T>& other = space.traits(slot);
+      narrow = inside ? narrow + other.narrow : narrow;
+      if (has_clump) {
+        clumped = inside ? clumped + T(other.clump > 0) : clumped;
+        sites = inside ? sites + summable<2048>(other.clump > 0 ? 1 / other.clump : T(1)) : sites;
+      }
       bound = moments.weight > most ? V{} : bound;
     });
     const V points = moments.weight;
     const Symmetric3<V> covariance = moments.scatter().with_unit_trace();
     const V area = area_of(covariance), volume = volume_of(covariance);
-    const auto is_plane = (bound > 0) & (area > T(kLineArea)) & (volume < 5 * area * area);
+    // At the rim of a disc the mean is 0.42 of the way out, and nothing will surround the point.
+    const auto is_inside = moments.first.dot(moments.first) < T(0.14) * points * points;
+    const auto is_plane =
+        (bound > 0) & is_inside & (area > T(kLineArea)) & (volume < 5 * area * area);
     // Clumps among clumps are the points of a coarser cloud, which need not be flat.
     const auto is_coarse = (bound > 0) & (clump > 0) & (sites >= 8) & (clumped * 3 > points);
     if (space.any(is_plane | is_coarse)) {
@@ -199,11 +205,12 @@ GEODESIC_INLINE void widen(const Space& space, V reach, const Fit<V>& fit, V clu
       found.reach = done ? bound : found.reach;
       bound = done ? V{} : bound;
     }
-    // A thick ball will not flatten by growing. Points that normals hide are never counted, so the
-    // bound itself must end the search too.
-    const auto is_thick = (volume > T(0.2)) & (points > 56) & (clump == 0);
+    // A ball that is thick, or has run into an evenly sampled surface, gains nothing by growing.
+    // Points that normals hide are never counted, so the bound itself must end the search too.
+    const auto is_hopeless =
+        ((volume > T(0.2)) | (narrow * 3 < points)) & (points > 56) & (clump == 0);
     const auto is_all = (points >= T(space.size)) | (bound > kDiameter<T>);
-    bound = is_thick | is_all ? V{} : bound * 2;
+    bound = is_hopeless | is_all ? V{} : bound * 2;
   }
   last.find_nearest(space, found.slot);
   if (!space.any(is_tied)) return;

@@ -23,10 +23,19 @@ struct GroupSpace {
     tree.walk(
         query, [&](auto node) { return below(tree.box_distances(query, node), bound); },
         [&](int begin, int end) GEODESIC_INLINE_LAMBDA {
-          for (int slot = begin; slot < end; ++slot) {
-            const Vector3<Vec<T>> offset{x[slot] - center.x, y[slot] - center.y,
-                                         z[slot] - center.z};
-            body(slot, offset, hides ? distances(slot) : offset.dot(offset));
+          auto offset = [&](int slot) -> Vector3<Vec<T>> {
+            return {x[slot] - center.x, y[slot] - center.y, z[slot] - center.z};
+          };
+          // Listing the points in reach first spares a branch for each, which is hard to predict.
+          Vec<T> squared[16];
+          unsigned near = 0;
+          for (int i = 0; i < end - begin; ++i) {
+            squared[i] = hides ? distances(begin + i) : offset(begin + i).dot(offset(begin + i));
+            near |= unsigned(below(squared[i], bound) != 0) << i;
+          }
+          for (; near; near &= near - 1) {
+            const int i = __builtin_ctz(near);
+            body(begin + i, offset(begin + i), squared[i]);
           }
         });
   }
