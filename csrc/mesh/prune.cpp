@@ -26,7 +26,7 @@ void mark_needed(const Graph& graph, int node, double slack, Scratch& scratch,
     const int via = graph.col[begin + offset];
     needed[begin + offset] = direct[via] == first;
     if (!needed[begin + offset]) continue;
-    const auto go_on = [&, first = first](int64_t e) {
+    const auto go_on = [&, first = first, &direct = direct](int64_t e) {
       double& length = direct[graph.col[e]];
       // Both steps must be strictly shorter, or two edges could each replace the other.
       const double second = graph.length[e];

@@ -35,7 +35,7 @@ def batch_of(sizes):
     return torch.repeat_interleave(torch.tensor(sizes, dtype=torch.long))
 
 
-class Scene(NamedTuple):
+class RaggedBatch(NamedTuple):
     """A ragged batch: all ``pos``, some of them as ``x``, and ``y`` on and off them."""
 
     pos: torch.Tensor
@@ -53,7 +53,7 @@ class Scene(NamedTuple):
         return 1e-5 if self.pos.dtype == torch.float32 else 1e-12
 
     def to(self, device):
-        return Scene(*(f.to(device) if isinstance(f, torch.Tensor) else f for f in self))
+        return RaggedBatch(*(f.to(device) if isinstance(f, torch.Tensor) else f for f in self))
 
     def surface(self):
         if self.edge_index is None:
@@ -104,7 +104,7 @@ def scenes(draw, largest=150):
     batch_y, order = torch.cat([batch[on], batch_off]).sort(stable=True)
     y = torch.cat([pos[on], uniform(len(batch_off), dim) * 1.2])[order]
     k = draw(st.sampled_from([10, 10, 1, 3, 40]))
-    return Scene(pos, batch, pos[keep], batch[keep], y, batch_y, edge_index, length, k)
+    return RaggedBatch(pos, batch, pos[keep], batch[keep], y, batch_y, edge_index, length, k)
 
 
 radii = st.sampled_from([0.25, 0.1, 0.5, 1.0, 0.0, float("inf")])

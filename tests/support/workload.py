@@ -1,7 +1,7 @@
 """Every operator on one input, for comparing back ends bit for bit."""
 
 import torch
-from clouds import Scene, batch_of, grid, rand, sphere
+from clouds import RaggedBatch, batch_of, grid, rand, sphere
 
 import torch_geodesic as tg
 from torch_geodesic import Surface, euclidean
@@ -9,7 +9,7 @@ from torch_geodesic.surface.surface import tensors_of
 
 
 def calls(s, r=0.4, cap=7):
-    """Named calls on a :class:`Scene`."""
+    """Named calls on a :class:`RaggedBatch`."""
     surface = s.surface()
     sides, batches = (s.x, s.y), (s.batch_x, s.batch_y)
     served = torch.isin(s.batch_x, s.batch_y)
@@ -66,7 +66,7 @@ def scene_of(*clouds, queries=24):
     step = max(1, len(pos) // queries)
     y = pos[::step].clone()
     y[::3] += 0.01
-    return Scene(pos, batch, pos, batch, y, batch[::step], None, None, 10)
+    return RaggedBatch(pos, batch, pos, batch, y, batch[::step], None, None, 10)
 
 
 def awkward_scene():
