@@ -145,7 +145,7 @@ constexpr T kDiameter = sizeof(T) == 4 ? T(0x1p90) : T(0x1p688);
 
 template <class V, class Index>
 struct Widened {
-  V reach;  // Zero for a point that was never surrounded.
+  V reach;  // Zero for a point that chose nothing beyond its candidates.
   Symmetric3<V> height;
   Index slot[kSectors];  // The point chosen in each sector, or -1.
 };
